@@ -1,0 +1,65 @@
+// weft.toml and the WEFT_* variables. docs/configuration.md lists the keys.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+#include <weft/types.hpp>
+
+#include "base/log.hpp"
+
+namespace weft::base {
+
+enum class HugePages {
+  prefer,   ///< hugetlb, else collapsed transparent huge pages, else small pages
+  require,  ///< hugetlb, or the lease is refused
+  never,
+};
+
+/// A `[[pool]]`: memory of this host that weftd, or the embedded default, may lease out.
+struct PoolConfig {
+  std::string name{};
+  std::uint64_t size_bytes = 0;
+  std::optional<unsigned> node{};  ///< the NUMA node that its leases are bound to
+  std::string directory{};         ///< if set, leases are unnamed files there, as on tmpfs or hugetlbfs
+  HugePages huge_pages = HugePages::prefer;
+};
+
+/// `[fabric]`
+struct FabricConfig {
+  std::string provider{};             ///< empty: FI_PROVIDER, else the best that enforces keys
+  std::string address = "127.0.0.1";  ///< where this process serves what it exposes or shares
+  /// Blocks from this size up go one-sided, and smaller ones in messages. By default the provider decides.
+  std::optional<std::uint64_t> one_sided_min_bytes{};
+  /// Registers every buffer and uses virtual addresses and the provider's keys, as RDMA adapters demand,
+  /// also where the provider would do without.
+  bool strict_registration = false;
+};
+
+/// `[daemon]`
+struct DaemonConfig {
+  std::chrono::nanoseconds lease_term = std::chrono::seconds(30);
+  std::uint64_t max_names = 65536;
+  std::optional<std::uint64_t> quota_bytes{};  ///< for each account
+};
+
+struct Config {
+  std::string file{};  ///< the file that was read, if any
+  std::string service{};
+  std::string ca_file{};
+  std::string token{};
+  std::optional<Path> transport{};
+  std::chrono::nanoseconds timeout = std::chrono::seconds(5);
+  LogLevel log_level = LogLevel::warning;
+  FabricConfig fabric{};
+  DaemonConfig daemon{};
+  std::vector<PoolConfig> pools{};  ///< empty: one for each NUMA node
+};
+
+/// Reads `file` (else WEFT_CONFIG, else the first weft.toml in the usual places, else nothing), then lets
+/// the WEFT_* variables override it. Throws Errc::bad_configuration, naming the line or the variable.
+Config load_config(const std::string& file = {});
+
+}  // namespace weft::base

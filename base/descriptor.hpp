@@ -1,0 +1,64 @@
+// The one value that crosses from the control plane to the data path.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/secret.hpp"
+
+namespace weft::base {
+
+enum class Rights : std::uint8_t { read = 1, read_write = 3 };
+
+/// One way to a memory server.
+struct Rail {
+  enum class Kind : std::uint8_t {
+    local,  ///< `address` names an abstract Unix socket, over which memory can be mapped
+    ip,     ///< `address` is HOST:PORT, or [HOST]:PORT, where a fabric session is set up
+  };
+
+  Kind kind = Kind::local;
+  std::string address;
+
+  friend bool operator==(const Rail&, const Rail&) = default;
+};
+
+/// One server's copy of an extent.
+struct Copy {
+  std::uint64_t server = 0;  ///< random, and new each time that a server starts
+  std::string host;          ///< the server's host_identity()
+  std::vector<Rail> rails;
+
+  friend bool operator==(const Copy&, const Copy&) = default;
+};
+
+/// A range of the region. The extents of a descriptor are in order and cover the region exactly.
+struct Extent {
+  std::uint64_t offset = 0;
+  std::uint64_t size_bytes = 0;
+  std::vector<Copy> copies;
+
+  friend bool operator==(const Extent&, const Extent&) = default;
+};
+
+struct Descriptor {
+  static constexpr unsigned version = 1;
+
+  std::uint64_t epoch = 1;  ///< rises when the extents change; a server refuses any but its own
+  std::uint64_t size_bytes = 0;
+  Rights rights = Rights::read;
+  Token token;
+  std::vector<Extent> extents;
+
+  friend bool operator==(const Descriptor&, const Descriptor&) = default;
+};
+
+/// One line of JSON with Redfish-style property names. It holds the token, so it is a secret.
+std::string to_text(const Descriptor& descriptor);
+
+/// Throws Errc::malformed, or Errc::unsupported for a newer version. Rails of unknown kinds are left out.
+Descriptor parse_descriptor(std::string_view text);
+
+}  // namespace weft::base

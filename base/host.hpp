@@ -1,0 +1,19 @@
+// Facts about the host that this process runs on.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace weft::base {
+
+/// Equal in two processes exactly when they share a kernel and a network namespace, and so can pass
+/// memory over an abstract Unix socket.
+std::string host_identity();
+
+std::string host_name();
+
+/// The memory that this process could still commit without waking the out-of-memory killer: the least
+/// of what the kernel and the process's control groups allow.
+std::uint64_t available_memory_bytes();
+
+}  // namespace weft::base

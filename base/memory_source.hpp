@@ -1,0 +1,46 @@
+// What the control plane asks of a memory server. It is declared here so that neither includes the other.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "base/config.hpp"
+#include "base/descriptor.hpp"
+
+namespace weft::base {
+
+enum class ChunkId : std::uint64_t {};
+
+/// Thread-safe. Its calls throw weft::Error.
+class MemorySource {
+ public:
+  MemorySource() = default;
+  MemorySource(const MemorySource&) = delete;
+  MemorySource& operator=(const MemorySource&) = delete;
+  virtual ~MemorySource() = default;
+
+  /// What a chunk of this size takes of its pool.
+  static constexpr std::uint64_t footprint(std::uint64_t size_bytes) noexcept {
+    const std::uint64_t page = size_bytes >= (2U << 20) ? (2U << 20) : 4096;
+    return size_bytes > UINT64_MAX - page ? UINT64_MAX : (size_bytes + page - 1) / page * page;
+  }
+
+  /// Commits zeroed memory as the pool describes, which takes time in proportion to the size; the caller
+  /// keeps the pool's accounts. Throws Errc::out_of_memory if what is behind the pool cannot give it.
+  ///
+  /// `on_freed` runs once, on any thread, when the chunk is destroyed and no process holds it any more.
+  /// With no such holder that is before `destroy` returns. It must not call the source.
+  virtual ChunkId create(const PoolConfig& pool, std::uint64_t size_bytes,
+                         std::function<void()> on_freed) = 0;
+
+  /// Opens the chunk to whoever shows the new descriptor's token.
+  virtual Descriptor grant(ChunkId chunk, Rights rights) = 0;
+
+  /// From its return the server refuses the token and its key. An unknown token is ignored.
+  virtual void revoke(const Token& token) = 0;
+
+  /// Revokes the chunk's grants and gives it up. An unknown chunk is ignored.
+  virtual void destroy(ChunkId chunk) = 0;
+};
+
+}  // namespace weft::base

@@ -1,0 +1,102 @@
+// How a runtime or a command gets leases, from a Redfish service or from this process's own pools.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+#include <weft/types.hpp>
+
+#include "base/config.hpp"
+#include "base/descriptor.hpp"
+#include "base/memory_source.hpp"
+
+namespace weft::control {
+
+/// Names one holder's lease: its Connection.
+struct LeaseId {
+  std::string value;
+
+  friend auto operator<=>(const LeaseId&, const LeaseId&) = default;
+};
+
+struct LeaseRequest {
+  std::uint64_t size_bytes = 0;
+  bool mappable = false;  ///< only pools on this host will do
+  Tier tier = Tier::any;
+  std::optional<unsigned> node{};
+  std::string pool{};
+  std::string name{};
+  bool keep = false;  ///< needs a name; the memory then outlasts its holders
+};
+
+struct Lease {
+  LeaseId id;
+  std::string pool;
+  base::Descriptor descriptor;
+};
+
+struct PoolInfo {
+  std::string name;
+  std::string host;        ///< its name
+  bool local = false;      ///< whether this process can map it
+  bool available = false;  ///< whether its agent answers
+  std::optional<unsigned> node{};
+  std::uint64_t size_bytes = 0;
+  std::uint64_t free_bytes = 0;
+  std::uint64_t set_aside_bytes = 0;  ///< of ended leases that a process still maps
+};
+
+struct LeaseInfo {
+  std::string id;    ///< of the memory: its MemoryChunks resource
+  std::string name;  ///< empty if it has none
+  std::string pool;
+  std::uint64_t size_bytes = 0;
+  bool keep = false;
+  unsigned holders = 0;
+  std::optional<std::chrono::milliseconds> expires_in{};  ///< of its last holder; none if it is kept
+};
+
+/// What a client learns in the background about a lease that it holds.
+enum class LeaseNews { lost, pool_degraded };
+
+/// Runs on any thread, with none of the client's locks held, and never after the client's destructor.
+using LeaseListener = std::function<void(const LeaseId& lease, LeaseNews news, const std::string& reason)>;
+
+/// Thread-safe. It renews what it has handed out until that is released. Its calls throw weft::Error.
+class Client {
+ public:
+  Client() = default;
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  virtual ~Client() = default;
+
+  virtual Lease acquire(const LeaseRequest& request) = 0;
+
+  /// A further lease on named memory. Memory that is not kept goes with its last lease.
+  virtual Lease attach(const std::string& name, base::Rights rights) = 0;
+
+  /// The lease's present descriptor, for when a server calls the old one stale.
+  virtual base::Descriptor describe(const LeaseId& lease) = 0;
+
+  /// If the service cannot be told, the lease is left to expire.
+  virtual void release(const LeaseId& lease) noexcept = 0;
+
+  /// Ends named memory and every lease on it.
+  virtual void release_name(const std::string& name) = 0;
+
+  virtual std::vector<PoolInfo> pools() = 0;
+  virtual std::vector<LeaseInfo> leases() = 0;
+};
+
+/// A client of `config.service`. It checks that the service answers and takes the token.
+std::unique_ptr<Client> connect_to_service(const base::Config& config, LeaseListener listener);
+
+/// A client of `config.pools`, in this process, with no thread and no expiry. `source` must outlive it.
+std::unique_ptr<Client> open_embedded(const base::Config& config, base::MemorySource& source,
+                                      LeaseListener listener);
+
+}  // namespace weft::control

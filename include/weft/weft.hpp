@@ -1,0 +1,16 @@
+// The C++ interface of weft: a header over <weft/weft.h>, whose comments state the full contracts.
+// Set-up calls throw weft::Error. Calls on a Queue return a std::error_code and never throw.
+#pragma once
+
+#include <weft/weft.h>
+
+#include <weft/chain.hpp>
+#include <weft/error.hpp>
+#include <weft/layout.hpp>
+#include <weft/operation.hpp>
+#include <weft/queue.hpp>
+#include <weft/region.hpp>
+#include <weft/runtime.hpp>
+#include <weft/types.hpp>
+// What a program that hands weft its buffers nearly always holds them in.
+#include <vector>
