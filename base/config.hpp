@@ -49,7 +49,8 @@ struct Config {
   std::string file{};  ///< the file that was read, if any
   std::string service{};
   std::string ca_file{};
-  std::string token{};
+  std::string token_file{};
+  std::string token{};  ///< WEFT_TOKEN, else what `token_file` holds
   std::optional<Path> transport{};
   std::chrono::nanoseconds timeout = std::chrono::seconds(5);
   LogLevel log_level = LogLevel::warning;

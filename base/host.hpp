@@ -14,6 +14,8 @@ std::string host_name();
 
 /// The memory that this process could still commit without waking the out-of-memory killer: the least
 /// of what the kernel and the process's control groups allow.
-std::uint64_t available_memory_bytes();
+///
+/// `root` is where /proc and /sys are looked for.
+std::uint64_t available_memory_bytes(const std::string& root = {});
 
 }  // namespace weft::base

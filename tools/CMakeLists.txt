@@ -1,0 +1,2 @@
+add_subdirectory(weft)
+add_subdirectory(weftd)

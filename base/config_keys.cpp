@@ -1,0 +1,133 @@
+#include "base/config_keys.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <initializer_list>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+
+namespace weft::base {
+namespace {
+
+using Text = std::string_view;
+
+template <class T>
+T choose(Text text, Text choices, std::initializer_list<std::pair<Text, T>> words) {
+  for (const auto& word : words) {
+    if (folded(text) == word.first) return word.second;
+  }
+  fail(Errc::invalid_argument, "{} is not a choice; write {}", cited(text), choices);
+}
+
+bool parse_switch(Text text) {
+  return choose<bool>(text, "true or false",
+                      {{"true", true},
+                       {"yes", true},
+                       {"on", true},
+                       {"1", true},  //
+                       {"false", false},
+                       {"no", false},
+                       {"off", false},
+                       {"0", false}});
+}
+
+LogLevel parse_log_level(Text text) {
+  using enum LogLevel;
+  return choose<LogLevel>(text, "debug, info, warning, error or off",
+                          {{"debug", debug},
+                           {"info", info},
+                           {"warning", warning},
+                           {"warn", warning},
+                           {"error", error},
+                           {"off", off}});
+}
+
+HugePages parse_huge_pages(Text text) {
+  using enum HugePages;
+  return choose<HugePages>(
+      text, "prefer, require or never",
+      {{"prefer", prefer}, {"true", prefer}, {"require", require}, {"never", never}, {"false", never}});
+}
+
+std::optional<Path> parse_transport(Text text) {
+  return choose<std::optional<Path>>(
+      text, "auto, mapped, fabric or verbs",
+      {{"auto", std::nullopt}, {"mapped", Path::mapped}, {"fabric", Path::fabric}, {"verbs", Path::verbs}});
+}
+
+std::uint32_t parse_count(Text text) {
+  std::uint32_t count = 0;
+  const auto result = std::from_chars(text.begin(), text.end(), count);
+  if (result.ec != std::errc() || result.ptr != text.end()) {
+    fail(Errc::invalid_argument, "{} is not a whole number from 0 to {}", cited(text), UINT32_MAX);
+  }
+  return count;
+}
+
+template <class T>
+T positive(T value) {
+  if (value == T{}) fail(Errc::invalid_argument, "it must be more than zero");
+  return value;
+}
+
+// A pool's name is part of URLs, and of lists with commas.
+std::string parse_pool_name(Text text) {
+  constexpr Text allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+  if (text.empty() || text.size() > 64 || text.front() == '.' ||
+      text.find_first_not_of(allowed) != Text::npos) {
+    fail(Errc::invalid_argument, "{} cannot name a pool; use 1 to 64 letters, digits, `-`, `_` and inner `.`",
+         cited(text));
+  }
+  return std::string(text);
+}
+
+using enum ConfigKey::Kind;
+
+constexpr auto keys = std::to_array<ConfigKey>({
+    {"", "service", "WEFT_SERVICE", guarded, [](Config& c, Text v) { c.service = v; }},
+    {"", "ca", "WEFT_CA", guarded_path, [](Config& c, Text v) { c.ca_file = v; }},
+    {"", "token_file", nullptr, guarded_path, [](Config& c, Text v) { c.token_file = v; }},
+    {"", "transport", "WEFT_TRANSPORT", plain, [](Config& c, Text v) { c.transport = parse_transport(v); }},
+    {"", "timeout", "WEFT_TIMEOUT", plain,
+     [](Config& c, Text v) { c.timeout = positive(parse_duration(v)); }},
+    {"", "log", "WEFT_LOG", plain, [](Config& c, Text v) { c.log_level = parse_log_level(v); }},
+
+    {"fabric", "provider", "WEFT_FABRIC_PROVIDER", guarded, [](Config& c, Text v) { c.fabric.provider = v; }},
+    {"fabric", "address", "WEFT_FABRIC_ADDRESS", guarded, [](Config& c, Text v) { c.fabric.address = v; }},
+    {"fabric", "one_sided_min", "WEFT_FABRIC_ONE_SIDED_MIN", plain,
+     [](Config& c, Text v) { c.fabric.one_sided_min_bytes = parse_size(v); }},
+    {"fabric", "strict_registration", "WEFT_FABRIC_STRICT_REGISTRATION", plain,
+     [](Config& c, Text v) { c.fabric.strict_registration = parse_switch(v); }},
+
+    {"daemon", "lease_term", nullptr, plain,
+     [](Config& c, Text v) { c.daemon.lease_term = positive(parse_duration(v)); }},
+    {"daemon", "max_names", nullptr, plain, [](Config& c, Text v) { c.daemon.max_names = parse_count(v); }},
+    {"daemon", "quota", nullptr, plain, [](Config& c, Text v) { c.daemon.quota_bytes = parse_size(v); }},
+
+    {"pool", "name", nullptr, plain, [](Config& c, Text v) { c.pools.back().name = parse_pool_name(v); }},
+    {"pool", "size", nullptr, plain,
+     [](Config& c, Text v) { c.pools.back().size_bytes = positive(parse_size(v)); }},
+    {"pool", "node", nullptr, plain, [](Config& c, Text v) { c.pools.back().node = parse_count(v); }},
+    {"pool", "directory", nullptr, guarded_path, [](Config& c, Text v) { c.pools.back().directory = v; }},
+    {"pool", "huge_pages", nullptr, plain,
+     [](Config& c, Text v) { c.pools.back().huge_pages = parse_huge_pages(v); }},
+});
+
+}  // namespace
+
+std::span<const ConfigKey> config_keys() noexcept { return keys; }
+
+void set_token(Config& config, std::string_view text) {
+  text = trimmed(text);
+  // It goes into an HTTP header.
+  if (std::any_of(text.begin(), text.end(), [](char letter) { return letter <= ' ' || letter > '~'; })) {
+    fail(Errc::invalid_argument, "a token is one word of printable ASCII, and this one is not");
+  }
+  config.token = text;
+}
+
+}  // namespace weft::base

@@ -1,0 +1,147 @@
+#include "base/descriptor.hpp"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+
+namespace weft::base {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::size_t max_text_bytes = 1 << 20;
+constexpr int max_depth = 16;
+constexpr std::size_t max_values = 1 << 16;
+constexpr std::size_t max_extents = 1024;
+constexpr std::size_t max_copies = 8;
+constexpr std::size_t max_rails = 16;
+constexpr std::size_t max_string_bytes = 512;
+
+// No message quotes the text, which holds the token.
+[[noreturn]] void malformed(std::string_view fault) {
+  fail(Errc::malformed, "the region's descriptor is malformed: {}; pass it on whole and unchanged", fault);
+}
+
+const json& property(const json& object, const char* name, json::value_t type) {
+  const auto found = object.find(name);
+  if (found == object.end() || found->type() != type) {
+    malformed(fmt::format("`{}` is missing or of the wrong type", name));
+  }
+  return *found;
+}
+
+std::uint64_t number(const json& object, const char* name) {
+  return property(object, name, json::value_t::number_unsigned).get<std::uint64_t>();
+}
+
+std::string string(const json& object, const char* name) {
+  auto text = property(object, name, json::value_t::string).get<std::string>();
+  if (text.size() > max_string_bytes) {
+    malformed(fmt::format("`{}` is longer than {} bytes", name, max_string_bytes));
+  }
+  return text;
+}
+
+const json& list(const json& object, const char* name, std::size_t most) {
+  const json& items = property(object, name, json::value_t::array);
+  if (items.size() > most) malformed(fmt::format("there are more than {} `{}`", most, name));
+  return items;
+}
+
+json copy_to_json(const Copy& copy) {
+  json rails = json::array();
+  for (const Rail& rail : copy.rails) {
+    rails.push_back({{"Kind", rail.kind == Rail::Kind::local ? "Local" : "IP"}, {"Address", rail.address}});
+  }
+  // As text, because many readers of JSON keep only 53 bits of a number.
+  return {{"Server", fmt::format("{:016x}", copy.server)}, {"Host", copy.host}, {"Rails", std::move(rails)}};
+}
+
+Copy parse_copy(const json& object) {
+  Copy copy{.host = string(object, "Host")};
+  const std::string server = string(object, "Server");
+  const auto result = std::from_chars(server.data(), server.data() + server.size(), copy.server, 16);
+  if (result.ec != std::errc() || result.ptr != server.data() + server.size()) {
+    malformed("`Server` is not a hexadecimal number");
+  }
+  for (const json& rail : list(object, "Rails", max_rails)) {
+    const std::string kind = string(rail, "Kind");
+    if (kind == "Local") copy.rails.push_back({Rail::Kind::local, string(rail, "Address")});
+    if (kind == "IP") copy.rails.push_back({Rail::Kind::ip, string(rail, "Address")});
+  }
+  return copy;
+}
+
+std::vector<Extent> parse_extents(const json& root, std::uint64_t size_bytes) {
+  std::vector<Extent> extents;
+  std::uint64_t covered = 0;
+  for (const json& item : list(root, "Extents", max_extents)) {
+    Extent extent{.offset = number(item, "OffsetBytes"), .size_bytes = number(item, "SizeBytes")};
+    if (extent.offset != covered || extent.size_bytes == 0 || extent.size_bytes > size_bytes - covered) {
+      malformed("its extents do not cover the region in order");
+    }
+    covered += extent.size_bytes;
+    for (const json& copy : list(item, "Copies", max_copies)) extent.copies.push_back(parse_copy(copy));
+    if (extent.copies.empty()) malformed("an extent has no copy");
+    extents.push_back(std::move(extent));
+  }
+  if (extents.empty() || covered != size_bytes) malformed("its extents do not cover the region");
+  return extents;
+}
+
+json parse_bounded(std::string_view text) {
+  if (text.size() > max_text_bytes) malformed("it is longer than 1 MiB");
+  std::size_t values = 0;
+  const auto bound = [&](int depth, json::parse_event_t, json&) {
+    if (depth > max_depth) malformed(fmt::format("it nests deeper than {} levels", max_depth));
+    if (++values > max_values) malformed(fmt::format("it has more than {} parts", max_values));
+    return true;
+  };
+  json root = json::parse(text, bound, /*allow_exceptions=*/false);
+  if (!root.is_object()) malformed("it is not a JSON object");
+  return root;
+}
+
+}  // namespace
+
+std::string to_text(const Descriptor& descriptor) {
+  json extents = json::array();
+  for (const Extent& extent : descriptor.extents) {
+    json copies = json::array();
+    for (const Copy& copy : extent.copies) copies.push_back(copy_to_json(copy));
+    extents.push_back(
+        {{"OffsetBytes", extent.offset}, {"SizeBytes", extent.size_bytes}, {"Copies", std::move(copies)}});
+  }
+  const json root{
+      {"Version", Descriptor::version},
+      {"Epoch", descriptor.epoch},
+      {"SizeBytes", descriptor.size_bytes},
+      {"Rights", descriptor.rights == Rights::read_write ? "ReadWrite" : "Read"},
+      {"Token", descriptor.token.hex()},
+      {"Extents", std::move(extents)},
+  };
+  return root.dump(-1, ' ', /*ensure_ascii=*/true, json::error_handler_t::replace);
+}
+
+Descriptor parse_descriptor(std::string_view text) {
+  const json root = parse_bounded(text);
+  const std::uint64_t version = number(root, "Version");
+  if (version == 0) malformed("its version is 0");
+  if (version > Descriptor::version) {
+    fail(Errc::unsupported, "the region's descriptor has version {}, and this weft reads {}; use a newer one",
+         version, Descriptor::version);
+  }
+  const std::string rights = string(root, "Rights");
+  if (rights != "Read" && rights != "ReadWrite") malformed("`Rights` is neither Read nor ReadWrite");
+
+  Descriptor descriptor;
+  descriptor.epoch = number(root, "Epoch");
+  descriptor.size_bytes = number(root, "SizeBytes");
+  descriptor.rights = rights == "Read" ? Rights::read : Rights::read_write;
+  descriptor.token = Token::from_hex(string(root, "Token"));
+  descriptor.extents = parse_extents(root, descriptor.size_bytes);
+  return descriptor;
+}
+
+}  // namespace weft::base
