@@ -1,0 +1,191 @@
+// Leases from a Redfish service.
+#include <algorithm>
+#include <atomic>
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/host.hpp"
+#include "base/units.hpp"
+#include "control/client/client.hpp"
+#include "control/client/renewer.hpp"
+#include "control/redfish/json.hpp"
+#include "control/redfish/routes.hpp"
+#include "control/service/composer.hpp"
+#include "control/service/names.hpp"
+
+namespace weft::control {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Failure = Answer::Failure;
+
+/// Keeps sums of time-outs from overflowing.
+constexpr std::chrono::nanoseconds longest_timeout = 24h;
+
+class RemoteClient final : public Client {
+ public:
+  RemoteClient(const base::Config& config, LeaseListener listener)
+      : origin_(service_origin(config)),
+        timeout_(std::min(config.timeout, longest_timeout)),
+        renewer_([this](const std::vector<LeaseId>& leases) { return renew(leases); }, std::move(listener)) {
+    insist({.path = uri::composition, .timeout = timeout_});
+  }
+
+  /// A renewal under way must fail before the renewer waits for its thread.
+  ~RemoteClient() override { caller_.stop(); }
+
+  Lease acquire(const LeaseRequest& request) override {
+    if (!request.name.empty()) check_region_name(request.name);
+    const Demand demand = demand_from_here(request);
+    Json body = {{"RequestId", base::random_hex(16)},
+                 {"SizeBytes", request.size_bytes},
+                 {"Mappable", request.mappable},
+                 {"Tier", base::name_of(request.tier)},
+                 {"Pool", request.pool},
+                 {"Name", request.name},
+                 {"Keep", request.keep},
+                 {"Host", demand.host},
+                 {"HostNodes", demand.nodes}};
+    if (request.node) body["Node"] = *request.node;
+    return hold(act("Acquire", body, time_to_commit(request.size_bytes)));
+  }
+
+  Lease attach(const std::string& name, base::Rights rights) override {
+    check_region_name(name);
+    return hold(act(
+        "Attach",
+        {{"RequestId", base::random_hex(16)}, {"Name", name}, {"ReadOnly", rights == base::Rights::read}}));
+  }
+
+  base::Descriptor describe(const LeaseId& lease) override {
+    return descriptor_of(act("Describe", {{"Connection", uri::last_segment(lease.value)}}));
+  }
+
+  void release(const LeaseId& lease) noexcept override {
+    try {
+      if (!renewer_.drop(lease)) return;
+      const Call call{.method = "DELETE", .path = lease.value, .timeout = timeout_};
+      // Behind a silent service, a program that returns many leases waits once and not for each.
+      if (Clock::now() < silent_until_.load()) return caller_.send(origin_, call, [](const Answer&) {});
+      const Answer answer = caller_.wait(origin_, call);
+      if (answer.failure == Failure::silent) silent_until_ = Clock::now() + timeout_;
+      if (!answer.ok() && answer.status != 404) throw error_of(answer, origin_.url);
+    } catch (const std::exception& error) {
+      base::log(base::LogLevel::info, "a lease is left to expire: {}", error.what());
+    }
+  }
+
+  /// The name is looked up first, so that a repeated request cannot end a successor of the same name.
+  void release_name(const std::string& name) override {
+    check_region_name(name);
+    const Json chunk = act("Find", {{"Name", name}});
+    try {
+      insist({.method = "DELETE", .path = Fields(chunk).text("@odata.id"), .timeout = timeout_});
+    } catch (const Error& error) {
+      if (base::code_of(error) != Errc::not_found) throw;
+    }
+  }
+
+  std::vector<PoolInfo> pools() override {
+    const std::string here = base::host_identity();
+    std::vector<PoolInfo> infos;
+    list("ListPools", [&](const Fields& domain) {
+      const Fields oem = domain.oem();
+      infos.push_back({domain.text("Id"), oem.text("HostName"), oem.text("Host") == here,
+                       domain.object("Status").text("State") == "Enabled", oem.optional_index("Node"),
+                       oem.number("SizeBytes"), oem.number("FreeBytes"), oem.number("SetAsideBytes")});
+    });
+    return infos;
+  }
+
+  std::vector<LeaseInfo> leases() override {
+    std::vector<LeaseInfo> infos;
+    list("ListChunks", [&](const Fields& chunk) {
+      const Fields oem = chunk.oem();
+      infos.push_back({chunk.text("Id"), oem.text_or("Name", ""), oem.text("Pool"), oem.number("SizeBytes"),
+                       oem.flag("Keep"), static_cast<unsigned>(oem.number("Holders"))});
+      if (const auto left = oem.optional_number("ExpiresInMilliseconds"))
+        infos.back().expires_in.emplace(*left);
+    });
+    return infos;
+  }
+
+ private:
+  /// Repeats the call until it is answered or its time is up, so it must be safe to repeat.
+  std::string insist(Call call) {
+    const Clock::time_point deadline = Clock::now() + call.timeout;
+    const Clock::time_point start = Clock::now();
+    for (std::chrono::nanoseconds pause = 10ms;;
+         pause = std::min<std::chrono::nanoseconds>(2 * pause, 200ms)) {
+      Answer answer = caller_.wait(origin_, call);
+      if (answer.failure == Failure::none) silent_until_ = Clock::time_point();
+      if (answer.ok()) return std::move(answer.body);
+      // The time for committing memory is no reason to wait longer for a service that is not there.
+      const Clock::time_point next = Clock::now() + 2 * pause;
+      if (answer.failure != Failure::unreachable || next >= std::min(deadline, start + timeout_)) {
+        throw error_of(answer, origin_.url);
+      }
+      std::this_thread::sleep_for(pause);
+      call.timeout = deadline - Clock::now();
+    }
+  }
+
+  Call action(std::string_view name, const Json& body, std::chrono::nanoseconds extra_time = {}) const {
+    return {"POST", uri::action(uri::composition, name), to_text(body), timeout_ + extra_time};
+  }
+
+  Json act(std::string_view name, const Json& body, std::chrono::nanoseconds extra_time = {}) {
+    return parse_object(insist(action(name, body, extra_time)));
+  }
+
+  void list(std::string_view name, const std::function<void(const Fields&)>& take) {
+    std::string after;
+    do {
+      const Json page = act(name, {{"After", after}});
+      for (const Fields& member : Fields(page).objects("Members")) take(member);
+      after = Fields(page).text_or("Next", "");
+    } while (!after.empty());
+  }
+
+  static base::Descriptor descriptor_of(const Json& connection) {
+    return base::parse_descriptor(Fields(connection).oem().text("Descriptor"));
+  }
+
+  Lease hold(const Json& connection) {
+    const Fields oem = Fields(connection).oem();
+    Lease lease{{Fields(connection).text("@odata.id")}, oem.text("Pool"), descriptor_of(connection)};
+    renewer_.hold(lease.id, std::chrono::milliseconds(oem.number("TermMilliseconds")));
+    return lease;
+  }
+
+  Renewal renew(const std::vector<LeaseId>& leases) {
+    std::map<std::string, const LeaseId*> by_id;
+    Json ids = Json::array();
+    for (const LeaseId& lease : leases)
+      ids.push_back(by_id.emplace(uri::last_segment(lease.value), &lease).first->first);
+    const Answer answer = caller_.wait(origin_, action("Renew", {{"Connections", std::move(ids)}}));
+    if (!answer.ok()) throw error_of(answer, origin_.url);
+    silent_until_ = Clock::time_point();
+
+    const Json body = parse_object(answer.body);
+    Renewal renewal{std::chrono::milliseconds(Fields(body).number("TermMilliseconds"))};
+    for (const std::string& id : Fields(body).texts("Ended")) renewal.ended.insert(*by_id.at(id));
+    for (const std::string& id : Fields(body).texts("Degraded")) renewal.degraded.insert(*by_id.at(id));
+    return renewal;
+  }
+
+  Origin origin_;
+  std::chrono::nanoseconds timeout_;
+  std::atomic<Clock::time_point> silent_until_{};
+  Caller caller_;
+  Renewer renewer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Client> connect_to_service(const base::Config& config, LeaseListener listener) {
+  return std::make_unique<RemoteClient>(config, std::move(listener));
+}
+
+}  // namespace weft::control

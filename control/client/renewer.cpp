@@ -1,0 +1,118 @@
+#include "control/client/renewer.hpp"
+
+#include "base/log.hpp"
+#include "control/redfish/quiet_thread.hpp"
+#include "control/redfish/routes.hpp"
+
+namespace weft::control {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::milliseconds retry_interval = 200ms;
+
+/// Renewals also bring the news, so even a long term is renewed often.
+std::chrono::milliseconds interval_for(std::chrono::milliseconds term) {
+  return std::clamp<std::chrono::milliseconds>(term / 4, 10ms, 2s);
+}
+
+}  // namespace
+
+Renewer::Renewer(Renew renew, LeaseListener listener)
+    : renew_(std::move(renew)),
+      listener_(std::move(listener)),
+      thread_(start_quiet_thread([this] { run(); })) {}
+
+Renewer::~Renewer() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  thread_.join();
+}
+
+void Renewer::hold(const LeaseId& lease, std::chrono::milliseconds term) {
+  const Clock::time_point due = Clock::now() + interval_for(term);
+  const std::lock_guard lock(mutex_);
+  held_.emplace(lease, false);
+  if (due_ && *due_ <= due) return;
+  due_ = due;
+  changed_.notify_one();
+}
+
+bool Renewer::drop(const LeaseId& lease) {
+  const std::lock_guard lock(mutex_);
+  return held_.erase(lease) != 0;
+}
+
+void Renewer::run() {
+  std::unique_lock lock(mutex_);
+  while (!stopping_) {
+    if (!due_) {
+      changed_.wait(lock);
+    } else if (const Clock::time_point due = *due_; Clock::now() < due) {
+      changed_.wait_until(lock, due);
+    } else {
+      due_.reset();
+      lock.unlock();
+      const Clock::duration pause = renew_all();
+      lock.lock();
+      if (!held_.empty()) due_ = std::min(due_.value_or(Clock::time_point::max()), Clock::now() + pause);
+    }
+  }
+}
+
+Renewer::Clock::duration Renewer::renew_all() {
+  Clock::duration pause = retry_interval;
+  try {
+    for (std::vector<LeaseId> batch = batch_after({}); !batch.empty(); batch = batch_after(batch.back())) {
+      const Renewal renewal = renew_(batch);
+      report(batch, renewal);
+      pause = interval_for(renewal.term);
+    }
+  } catch (const std::exception& error) {
+    // No lease expires while the service is down, so this is no news for the holder.
+    base::log(base::LogLevel::debug, "cannot renew leases yet: {}", error.what());
+    return retry_interval;
+  }
+  return pause;
+}
+
+std::vector<LeaseId> Renewer::batch_after(const LeaseId& last) {
+  const std::lock_guard lock(mutex_);
+  std::vector<LeaseId> batch;
+  for (auto at = held_.upper_bound(last); at != held_.end() && batch.size() < max_renewals_per_request;
+       ++at) {
+    batch.push_back(at->first);
+  }
+  return batch;
+}
+
+void Renewer::report(const std::vector<LeaseId>& batch, const Renewal& renewal) {
+  std::vector<std::pair<LeaseId, LeaseNews>> news;
+  {
+    const std::lock_guard lock(mutex_);
+    for (const LeaseId& lease : batch) {
+      const auto found = held_.find(lease);
+      if (found == held_.end()) continue;
+      const bool degraded = renewal.degraded.contains(lease);
+      if (renewal.ended.contains(lease)) {
+        held_.erase(found);
+        news.emplace_back(lease, LeaseNews::lost);
+      } else if (!std::exchange(found->second, degraded) && degraded) {
+        news.emplace_back(lease, LeaseNews::pool_degraded);
+      }
+    }
+  }
+  if (!listener_) return;
+  for (const auto& [lease, kind] : news) {
+    listener_(
+        lease, kind,
+        kind == LeaseNews::lost
+            ? "the service has ended the lease: it expired, its name was released, or its agent restarted"
+            : "the agent of the lease's pool does not answer the service");
+  }
+}
+
+}  // namespace weft::control

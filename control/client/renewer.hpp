@@ -1,0 +1,54 @@
+// Keeps a client's leases alive, and passes on what the service says of them.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "control/client/client.hpp"
+
+namespace weft::control {
+
+struct Renewal {
+  std::chrono::milliseconds term{};
+  std::set<LeaseId> ended{};
+  std::set<LeaseId> degraded{};
+};
+
+/// Thread-safe. Its thread sleeps while it holds no lease.
+class Renewer {
+ public:
+  /// Renews one batch, or throws.
+  using Renew = std::function<Renewal(const std::vector<LeaseId>&)>;
+
+  Renewer(Renew renew, LeaseListener listener);
+  Renewer(const Renewer&) = delete;
+  Renewer& operator=(const Renewer&) = delete;
+  ~Renewer();
+
+  void hold(const LeaseId& lease, std::chrono::milliseconds term);
+  /// Whether the lease was still held.
+  bool drop(const LeaseId& lease);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void run();
+  /// Returns the time until the next round.
+  Clock::duration renew_all();
+  std::vector<LeaseId> batch_after(const LeaseId& last);
+  void report(const std::vector<LeaseId>& batch, const Renewal& renewal);
+
+  Renew renew_;
+  LeaseListener listener_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<LeaseId, bool> held_;  ///< true while its pool is known to be degraded
+  std::optional<Clock::time_point> due_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weft::control

@@ -1,0 +1,248 @@
+#include "control/redfish/caller.hpp"
+
+#include <curl/curl.h>
+#include <openssl/crypto.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <mutex>
+
+#include "base/error.hpp"
+#include "control/redfish/quiet_thread.hpp"
+
+namespace weft::control {
+namespace {
+
+using Failure = Answer::Failure;
+using detail::Handle;
+
+constexpr long max_warm_connections = 4096;
+constexpr int idle_wait_ms = 3'600'000;
+
+struct Transfer {
+  Handle<curl_slist, curl_slist_free_all> headers;
+  Handle<CURL, curl_easy_cleanup> easy;
+  std::function<void(Answer)> done;
+  std::string body;
+  std::size_t max_bytes = 0;
+  char reason[CURL_ERROR_SIZE] = {};
+};
+
+std::string trimmed(const std::string& text) {
+  constexpr const char* blank = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(blank);
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(blank) + 1 - first);
+}
+
+std::size_t collect(char* data, std::size_t, std::size_t size, void* context) noexcept {
+  auto& transfer = *static_cast<Transfer*>(context);
+  if (size > transfer.max_bytes - transfer.body.size()) return 0;
+  transfer.body.append(data, size);
+  return size;
+}
+
+/// A program that the application runs must not inherit the connection.
+curl_socket_t open_socket(void*, curlsocktype, curl_sockaddr* address) noexcept {
+  return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
+}
+
+void prepare(Transfer& transfer, const Origin& origin, const Call& call) {
+  transfer.easy.reset(curl_easy_init());
+  if (!transfer.easy) throw std::bad_alloc();
+  const auto set = [&](CURLoption option, auto value) {
+    if (const CURLcode code = curl_easy_setopt(transfer.easy.get(), option, value); code != CURLE_OK) {
+      base::fail(Errc::system, "libcurl refuses option {}: {}", static_cast<int>(option),
+                 curl_easy_strerror(code));
+    }
+  };
+  const std::string token = "X-Auth-Token: " + origin.token;
+  for (const char* header :
+       {token.c_str(), "Content-Type: application/json", "OData-Version: 4.0", "Expect:"}) {
+    curl_slist* list = curl_slist_append(transfer.headers.get(), header);
+    if (list == nullptr) throw std::bad_alloc();
+    if (!transfer.headers) transfer.headers.reset(list);
+  }
+  transfer.max_bytes = call.max_answer_bytes;
+  const long timeout_ms = std::chrono::ceil<std::chrono::milliseconds>(call.timeout).count();
+
+  set(CURLOPT_URL, (origin.url + call.path).c_str());
+  set(CURLOPT_PROTOCOLS_STR, "https");
+  set(CURLOPT_PROXY, "");
+  set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
+  set(CURLOPT_HTTPHEADER, transfer.headers.get());
+  if (!call.body.empty()) set(CURLOPT_COPYPOSTFIELDS, call.body.c_str());
+  set(CURLOPT_TIMEOUT_MS, std::clamp(timeout_ms, 1L, long{INT_MAX}));
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
+  set(CURLOPT_WRITEFUNCTION, &collect);
+  set(CURLOPT_WRITEDATA, &transfer);
+  set(CURLOPT_ERRORBUFFER, +transfer.reason);
+  if (!origin.public_key.empty()) {
+    // libcurl checks a pinned key whatever the other two options say.
+    set(CURLOPT_PINNEDPUBLICKEY, ("sha256//" + origin.public_key).c_str());
+    set(CURLOPT_SSL_VERIFYPEER, 0L);
+    set(CURLOPT_SSL_VERIFYHOST, 0L);
+    set(CURLOPT_CAINFO, nullptr);
+    set(CURLOPT_CAPATH, nullptr);
+  } else if (!origin.ca_file.empty()) {
+    set(CURLOPT_CAINFO, origin.ca_file.c_str());
+    set(CURLOPT_CAPATH, nullptr);
+  }
+}
+
+Answer answer_of(Transfer& transfer, CURLcode code) {
+  const std::string reason = transfer.reason[0] != 0 ? transfer.reason : curl_easy_strerror(code);
+  switch (code) {
+    case CURLE_OK: break;
+    case CURLE_OPERATION_TIMEDOUT: return {Failure::silent, 0, reason};
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+    case CURLE_SSL_PINNEDPUBKEYNOTMATCH: return {Failure::untrusted, 0, reason};
+    case CURLE_WRITE_ERROR:
+      return {Failure::unreachable, 0, fmt::format("its answer exceeds {} bytes", transfer.max_bytes)};
+    default: return {Failure::unreachable, 0, reason};
+  }
+  long status = 0;
+  curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
+  return {Failure::none, static_cast<int>(status), std::move(transfer.body)};
+}
+
+Answer stopped() { return {Failure::unreachable, 0, "this process is closing its connections"}; }
+
+CURLM* open_multi() {
+  // A process may exit with a runtime open, and OpenSSL must not be torn down under its thread.
+  static const bool ready = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1 &&
+                            curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
+  CURLM* multi = ready ? curl_multi_init() : nullptr;
+  if (multi == nullptr) base::fail(Errc::system, "cannot start libcurl");
+  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, max_warm_connections);
+  return multi;
+}
+
+}  // namespace
+
+Url parse_url(const std::string& text) {
+  const Handle<CURLU, curl_url_cleanup> url(curl_url());
+  const auto part = [&](CURLUPart which, unsigned flags = 0) {
+    char* value = nullptr;
+    curl_url_get(url.get(), which, &value, flags);
+    const Handle<char, curl_free> owner(value);
+    return std::string(value != nullptr ? value : "");
+  };
+  if (text.find('\0') != std::string::npos || text.find('@') != std::string::npos ||
+      curl_url_set(url.get(), CURLUPART_URL, trimmed(text).c_str(), CURLU_DEFAULT_SCHEME) != CURLUE_OK) {
+    // The text is not repeated, because it may hold a password.
+    base::fail(Errc::bad_configuration, "the address is not a URL of the form https://HOST:PORT");
+  }
+  if (part(CURLUPART_SCHEME) != "https") {
+    base::fail(Errc::bad_configuration, "cannot use {}: weft speaks only TLS, so write https://HOST:PORT",
+               text);
+  }
+  const std::string host = part(CURLUPART_HOST);
+  return {host.starts_with('[') ? host.substr(1, host.size() - 2) : host,
+          fmt::format("https://{}:{}", host, part(CURLUPART_PORT, CURLU_DEFAULT_PORT))};
+}
+
+Origin service_origin(const base::Config& config) {
+  Origin origin{parse_url(config.service).origin, trimmed(config.token), config.ca_file};
+  if (origin.token.empty()) {
+    base::fail(Errc::denied, "{} needs a token; set WEFT_TOKEN to the contents of the service's admin.token",
+               origin.url);
+  }
+  if (!std::all_of(origin.token.begin(), origin.token.end(), [](char c) { return c > ' ' && c < 0x7f; })) {
+    base::fail(Errc::denied,
+               "the token holds a space or a character outside ASCII; set WEFT_TOKEN to the contents of the "
+               "service's admin.token");
+  }
+  if (!origin.ca_file.empty() && ::access(origin.ca_file.c_str(), R_OK) != 0) {
+    base::fail(Errc::bad_configuration, "cannot read {}: {}; set WEFT_CA to the service's ca.pem",
+               origin.ca_file, base::system_reason(errno));
+  }
+  return origin;
+}
+
+class Caller::Engine {
+ public:
+  Engine() : multi_(open_multi()), thread_(start_quiet_thread([this] { run(); })) {}
+
+  void submit(std::unique_ptr<Transfer> transfer) {
+    std::unique_lock lock(mutex_);
+    if (stopping_) {
+      lock.unlock();
+      return transfer->done(stopped());
+    }
+    submitted_.push_back(std::move(transfer));
+    curl_multi_wakeup(multi_.get());
+  }
+
+  void stop() {
+    {
+      const std::lock_guard lock(mutex_);
+      if (std::exchange(stopping_, true)) return;
+      curl_multi_wakeup(multi_.get());
+    }
+    thread_.join();
+  }
+
+ private:
+  void run() {
+    while (admit()) {
+      int count = 0;
+      curl_multi_perform(multi_.get(), &count);
+      while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &count)) {
+        finish(message->easy_handle, answer_of(*running_.at(message->easy_handle), message->data.result));
+      }
+      curl_multi_poll(multi_.get(), nullptr, 0, idle_wait_ms, nullptr);
+    }
+    while (!running_.empty()) finish(running_.begin()->first, stopped());
+    // Closing a TLS connection writes to it, which only this thread can do without risking SIGPIPE.
+    multi_.reset();
+  }
+
+  bool admit() {
+    const std::lock_guard lock(mutex_);
+    for (std::unique_ptr<Transfer>& transfer : submitted_) {
+      CURL* easy = transfer->easy.get();
+      curl_multi_add_handle(multi_.get(), easy);
+      running_.emplace(easy, std::move(transfer));
+    }
+    submitted_.clear();
+    return !stopping_;
+  }
+
+  void finish(CURL* easy, Answer answer) {
+    curl_multi_remove_handle(multi_.get(), easy);
+    running_.extract(easy).mapped()->done(std::move(answer));
+  }
+
+  Handle<CURLM, curl_multi_cleanup> multi_;
+  std::map<CURL*, std::unique_ptr<Transfer>> running_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Transfer>> submitted_;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+Caller::Caller() : engine_(std::make_unique<Engine>()) {}
+Caller::~Caller() { stop(); }
+void Caller::stop() noexcept { engine_->stop(); }
+
+void Caller::send(const Origin& origin, const Call& call, std::function<void(Answer)> done) {
+  auto transfer = std::make_unique<Transfer>();
+  prepare(*transfer, origin, call);
+  transfer->done = std::move(done);
+  engine_->submit(std::move(transfer));
+}
+
+Answer Caller::wait(const Origin& origin, const Call& call) {
+  const auto promise = std::make_shared<std::promise<Answer>>();
+  std::future<Answer> future = promise->get_future();
+  send(origin, call, [promise](Answer answer) { promise->set_value(std::move(answer)); });
+  return future.get();
+}
+
+}  // namespace weft::control

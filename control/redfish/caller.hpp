@@ -1,0 +1,72 @@
+// HTTPS requests, any number at once, over connections that stay warm.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <weft/error.hpp>
+
+#include "base/config.hpp"
+
+namespace weft::control {
+
+/// A server, how to know it, and what to show it.
+struct Origin {
+  std::string url{};  ///< https://HOST:PORT
+  std::string token{};
+  std::string ca_file{};     ///< empty: the system's authorities
+  std::string public_key{};  ///< if set, the base64 SHA-256 of the only key to trust, in place of any CA
+};
+
+struct Call {
+  std::string method = "GET";
+  std::string path{};
+  std::string body{};  ///< JSON
+  std::chrono::nanoseconds timeout{};
+  std::size_t max_answer_bytes = 4U << 20;
+};
+
+struct Answer {
+  enum class Failure { none, unreachable, silent, untrusted };
+
+  Failure failure = Failure::none;
+  int status = 0;
+  std::string body{};  ///< or, after a failure, its reason
+
+  bool ok() const noexcept { return status >= 200 && status < 300; }
+};
+
+struct Url {
+  std::string host;  ///< an IPv6 address has no brackets
+  std::string origin;
+};
+
+/// Takes "https://HOST:PORT" with or without its scheme or a path. Throws Errc::bad_configuration.
+Url parse_url(const std::string& text);
+
+/// `config.service` with its credentials. Throws if one is missing or cannot be right.
+Origin service_origin(const base::Config& config);
+
+/// Thread-safe. It has one thread, which takes no signal.
+class Caller {
+ public:
+  Caller();
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+  ~Caller();
+
+  /// `done` runs once, on the caller's thread or, after `stop`, on this one. It must not block or throw.
+  void send(const Origin& origin, const Call& call, std::function<void(Answer)> done);
+  Answer wait(const Origin& origin, const Call& call);
+
+  /// Fails what is under way and whatever is sent later.
+  void stop() noexcept;
+
+ private:
+  class Engine;
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace weft::control

@@ -1,0 +1,143 @@
+#include "control/service/composer.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "base/host.hpp"
+#include "base/topology.hpp"
+#include "base/units.hpp"
+
+namespace weft::control {
+namespace {
+
+using base::format_size;
+
+/// From the nearest miss to the farthest.
+enum class Verdict { fits, full, unavailable, remote, other_node, tried };
+
+constexpr std::size_t max_reasons = 8;
+
+std::uint64_t needed_bytes(const Demand& demand) {
+  return base::MemorySource::footprint(demand.request.size_bytes);
+}
+
+std::size_t place_of(unsigned node, const Demand& demand) {
+  return std::find(demand.nodes.begin(), demand.nodes.end(), node) - demand.nodes.begin();
+}
+
+bool is_asked(const Pool& pool, const Demand& demand) {
+  return demand.request.pool.empty() || demand.request.pool == pool.name;
+}
+
+Verdict judge(const Pool& pool, const Demand& demand) {
+  const LeaseRequest& request = demand.request;
+  if (demand.tried.contains(pool.name)) return Verdict::tried;
+  if ((request.mappable || request.node) && pool.host != demand.host) return Verdict::remote;
+  if (request.node && pool.node && pool.node != request.node) return Verdict::other_node;
+  if (!pool.available) return Verdict::unavailable;
+  return needed_bytes(demand) > pool.free_bytes() ? Verdict::full : Verdict::fits;
+}
+
+/// Lower is better. A local pool that is bound to no node can give memory of the best one.
+std::tuple<bool, std::uint64_t, std::uint64_t> cost(const Pool& pool, const Demand& demand) {
+  const std::uint64_t fullness = UINT64_MAX - pool.free_bytes();
+  if (pool.host == demand.host) return {false, pool.node ? place_of(*pool.node, demand) : 0, fullness};
+  switch (demand.request.tier) {
+    case Tier::latency: return {true, pool.latency_ns.value_or(UINT64_MAX), fullness};
+    case Tier::bandwidth: return {true, UINT64_MAX - pool.bandwidth_mib_per_s.value_or(0), fullness};
+    default: return {true, 0, fullness};
+  }
+}
+
+std::optional<unsigned> node_in(const Pool& pool, const Demand& demand) {
+  if (pool.node) return pool.node;
+  if (demand.request.node) return demand.request.node;
+  if (pool.host != demand.host || demand.request.tier == Tier::any || demand.nodes.empty()) return {};
+  return demand.nodes.front();
+}
+
+std::string reason(const Pool& pool, Verdict verdict) {
+  switch (verdict) {
+    case Verdict::unavailable: return pool.name + " is unavailable because its agent does not answer";
+    case Verdict::remote: return pool.name + " is reachable only over the fabric";
+    case Verdict::other_node: return fmt::format("{} is on node {}", pool.name, pool.node.value_or(0));
+    case Verdict::tried: return pool.name + " could not commit the memory";
+    default: break;
+  }
+  std::string text = fmt::format("{} has {} free of {}", pool.name, format_size(pool.free_bytes()),
+                                 format_size(pool.size_bytes));
+  if (pool.set_aside_bytes == 0) return text;
+  return fmt::format("{} ({} of ended leases is still held)", text, format_size(pool.set_aside_bytes));
+}
+
+std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
+  switch (nearest) {
+    case Verdict::full: return {Errc::pool_full, "release a lease, ask for less, or add a pool"};
+    case Verdict::unavailable: return {Errc::service_unavailable, "start the agent again"};
+    case Verdict::remote: return {Errc::no_path, "add a pool on this host with `weftd --join`"};
+    case Verdict::other_node: return {Errc::not_found, "ask for another node, or add a pool on this one"};
+    default: return {Errc::out_of_memory, "ask for less"};
+  }
+}
+
+[[noreturn]] void refuse(const Pools& pools, const Demand& demand) {
+  const LeaseRequest& request = demand.request;
+  std::multimap<Verdict, const Pool*> misses;
+  for (const auto& [name, pool] : pools) {
+    if (is_asked(pool, demand)) misses.emplace(judge(pool, demand), &pool);
+  }
+  if (misses.empty() && !request.pool.empty()) {
+    base::fail(Errc::not_found, "there is no pool named \"{}\"; `weft pools` lists them", request.pool);
+  }
+  if (misses.empty()) base::fail(Errc::pool_full, "there is no pool yet; add one with `weftd --join`");
+
+  std::string reasons;
+  std::size_t told = 0;
+  for (const auto& [verdict, pool] : misses) {
+    if (told == max_reasons) {
+      reasons += fmt::format(", and {} more do no better", misses.size() - told);
+      break;
+    }
+    if (told > 0) reasons += told + 1 == misses.size() ? ", and " : ", ";
+    reasons += reason(*pool, verdict);
+    ++told;
+  }
+  const auto [code, cure] = code_and_cure(misses.begin()->first);
+  base::fail(code, "no pool can give {} of {}memory{}: {}; {}", format_size(request.size_bytes),
+             request.mappable ? "mappable " : "",
+             request.node ? fmt::format(" on node {}", *request.node) : "", reasons, cure);
+}
+
+}  // namespace
+
+Demand demand_from_here(const LeaseRequest& request) {
+  Demand demand{.request = request, .host = base::host_identity()};
+  for (const base::Node& node : base::Topology::host().rank(request.tier)) demand.nodes.push_back(node.index);
+  return demand;
+}
+
+Placement compose(const Pools& pools, const Demand& demand) {
+  const std::optional<unsigned> node = demand.request.node;
+  if (node && place_of(*node, demand) == demand.nodes.size()) {
+    base::fail(Errc::not_found, "this host has no NUMA node {}; `weft explain` lists its nodes", *node);
+  }
+  const Pool* best = nullptr;
+  for (const auto& [name, pool] : pools) {
+    if (!is_asked(pool, demand) || judge(pool, demand) != Verdict::fits) continue;
+    if (best == nullptr || cost(pool, demand) < cost(*best, demand)) best = &pool;
+  }
+  if (best == nullptr) refuse(pools, demand);
+  return {best->name, node_in(*best, demand)};
+}
+
+bool could_compose_soon(const Pools& pools, const Demand& demand) {
+  return std::any_of(pools.begin(), pools.end(), [&](const auto& entry) {
+    Pool pool = entry.second;
+    pool.available = true;
+    pool.used_bytes -= pool.set_aside_bytes;
+    return is_asked(pool, demand) && judge(pool, demand) == Verdict::fits;
+  });
+}
+
+}  // namespace weft::control

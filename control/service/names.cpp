@@ -1,0 +1,59 @@
+#include "control/service/names.hpp"
+
+#include <openssl/asn1.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace weft::control {
+namespace {
+
+constexpr std::size_t max_name_bytes = 255;
+constexpr std::size_t max_identifier_bytes = 64;
+
+bool is_alphanumeric(char c) {
+  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+const char* flaw_of(std::string_view name) {
+  if (name.empty()) return "is empty";
+  if (name.size() > max_name_bytes) return "is too long";
+  if (name.front() == ' ' || name.back() == ' ') return "starts or ends with a space";
+  while (!name.empty()) {
+    unsigned long point = 0;
+    const int length =
+        UTF8_getc(reinterpret_cast<const unsigned char*>(name.data()), static_cast<int>(name.size()), &point);
+    if (length <= 0 || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) return "is not UTF-8";
+    if (point < 0x20 || (point >= 0x7f && point < 0xa0)) return "holds a control character";
+    name.remove_prefix(length);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void check_region_name(std::string_view name) {
+  if (const char* flaw = flaw_of(name)) {
+    base::fail(Errc::invalid_argument,
+               "the name {}; a name is 1 to {} bytes of UTF-8, with no control character and no space at "
+               "either end",
+               flaw, max_name_bytes);
+  }
+}
+
+bool is_identifier(std::string_view text) noexcept {
+  return !text.empty() && text.size() <= max_identifier_bytes && is_alphanumeric(text.front()) &&
+         std::all_of(text.begin(), text.end(),
+                     [](char c) { return is_alphanumeric(c) || c == '.' || c == '_' || c == '-'; });
+}
+
+void check_pool_name(std::string_view name) {
+  if (is_identifier(name)) return;
+  base::fail(Errc::invalid_argument,
+             "\"{}\" cannot name a pool; use 1 to {} letters, digits, '.', '_' and '-', starting with a "
+             "letter or a digit",
+             name.substr(0, 2 * max_identifier_bytes), max_identifier_bytes);
+}
+
+}  // namespace weft::control

@@ -1,0 +1,19 @@
+// What may be called what.
+#pragma once
+
+#include <string_view>
+
+namespace weft::control {
+
+/// A region's name is 1 to 255 bytes of UTF-8, with no control character and no space at either end.
+/// Throws Errc::invalid_argument.
+void check_region_name(std::string_view name);
+
+/// 1 to 64 ASCII letters, digits, '.', '_' and '-', of which the first is a letter or a digit. Such a
+/// text can stand in a URI as it is.
+bool is_identifier(std::string_view text) noexcept;
+
+/// A pool's name is an identifier. Throws Errc::invalid_argument.
+void check_pool_name(std::string_view name);
+
+}  // namespace weft::control
