@@ -8,7 +8,9 @@
  */
 #pragma once
 
+#include <weft/c/arena.h>
 #include <weft/c/chain.h>
+#include <weft/c/heap.h>
 #include <weft/c/layout.h>
 #include <weft/c/queue.h>
 #include <weft/c/region.h>

@@ -4,8 +4,10 @@
 
 #include <weft/weft.h>
 
+#include <weft/arena.hpp>
 #include <weft/chain.hpp>
 #include <weft/error.hpp>
+#include <weft/heap.hpp>
 #include <weft/layout.hpp>
 #include <weft/operation.hpp>
 #include <weft/queue.hpp>
