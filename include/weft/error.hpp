@@ -26,7 +26,7 @@ class __attribute__((visibility("default"))) Category final : public std::error_
 
 __attribute__((visibility("default"))) inline constinit const Category category;
 
-inline std::error_code to_error(weft_status status) noexcept { return {status, category}; }
+inline std::error_code to_error(weft_status status) noexcept { return {static_cast<int>(status), category}; }
 
 }  // namespace detail
 

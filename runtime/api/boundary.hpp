@@ -40,6 +40,9 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
+/// Throws if the handle is NULL, or was inherited through a fork.
+const std::shared_ptr<Runtime>& core_of(weft_runtime* runtime);
+
 /// Throws unless a caller's struct states its size, and sets nothing beyond the `known` bytes.
 void check_struct(const void* given, std::size_t size, std::size_t known);
 

@@ -14,7 +14,7 @@ typedef struct weft_chain weft_chain;
  */
 #define WEFT_MAX_CHAIN_COST 65536
 
-typedef enum weft_type {
+typedef enum weft_type WEFT_ENUM_BASE {
   WEFT_U64 = 0,
   WEFT_I64 = 1,
   WEFT_F64 = 2,
@@ -25,7 +25,7 @@ typedef enum weft_type {
 
 /* Each yields the word's previous value. Operands and results are the type's bits, zero-extended.
  * Integers wrap. COMPARE_SWAP compares bits. AND, OR and XOR refuse floating types. */
-typedef enum weft_atomic {
+typedef enum weft_atomic WEFT_ENUM_BASE {
   WEFT_ATOMIC_LOAD = 0,
   WEFT_ATOMIC_EXCHANGE = 1,
   WEFT_ATOMIC_COMPARE_SWAP = 2,
@@ -37,7 +37,7 @@ typedef enum weft_atomic {
   WEFT_ATOMIC_MAX = 8
 } weft_atomic;
 
-typedef enum weft_compare {
+typedef enum weft_compare WEFT_ENUM_BASE {
   WEFT_EQUAL = 0,
   WEFT_NOT_EQUAL = 1,
   WEFT_LESS = 2,
@@ -47,7 +47,7 @@ typedef enum weft_compare {
 } weft_compare;
 
 /* On unsigned 64-bit values, wrapping. A shift by 64 or more gives zero. */
-typedef enum weft_arithmetic {
+typedef enum weft_arithmetic WEFT_ENUM_BASE {
   WEFT_ADD = 0,
   WEFT_SUBTRACT = 1,
   WEFT_MULTIPLY = 2,
@@ -68,7 +68,7 @@ typedef struct weft_operand {
 } weft_operand;
 
 /* `a`, `b` and `c` are the step's operands; "a ? b" is the unsigned comparison in `op`. */
-typedef enum weft_step_kind {
+typedef enum weft_step_kind WEFT_ENUM_BASE {
   WEFT_STEP_GET = 1,       /* `size` bytes at offset a into `buffer` */
   WEFT_STEP_PUT = 2,       /* `size` bytes from `buffer` to offset a */
   WEFT_STEP_LOAD = 3,      /* yields the `size` bytes (1, 2, 4 or 8) at offset a; atomic if aligned */

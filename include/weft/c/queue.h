@@ -31,7 +31,7 @@ WEFT_API weft_status weft_queue_create(weft_runtime* runtime, const weft_queue_o
 /* Waits for the operations that were submitted, and drops those that were only prepared. */
 WEFT_API void weft_queue_destroy(weft_queue* queue);
 
-typedef enum weft_op_kind {
+typedef enum weft_op_kind WEFT_ENUM_BASE {
   WEFT_OP_GET = 1,
   WEFT_OP_PUT = 2,
   WEFT_OP_ATOMIC = 3,
@@ -71,7 +71,7 @@ typedef struct weft_op {
 } weft_op;
 
 /* What became of an operation's writes. */
-typedef enum weft_outcome {
+typedef enum weft_outcome WEFT_ENUM_BASE {
   WEFT_APPLIED = 0,
   WEFT_NOT_APPLIED = 1,    /* of a chain: from the failed step on; the steps before it stand */
   WEFT_OUTCOME_UNKNOWN = 2 /* all, some or none; but none lands after a later operation of this queue */

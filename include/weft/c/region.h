@@ -5,7 +5,7 @@
 
 typedef struct weft_region weft_region;
 
-typedef enum weft_tier {
+typedef enum weft_tier WEFT_ENUM_BASE {
   WEFT_TIER_ANY = 0,
   WEFT_TIER_LATENCY = 1,
   WEFT_TIER_BANDWIDTH = 2,

@@ -12,7 +12,7 @@ typedef struct weft_pin weft_pin;
 #define WEFT_FOREVER UINT64_MAX
 
 /* How a region is reached. */
-typedef enum weft_path {
+typedef enum weft_path WEFT_ENUM_BASE {
   WEFT_PATH_BEST = 0, /* only as a wish: the best that is open */
   WEFT_PATH_MAPPED = 1,
   WEFT_PATH_FABRIC = 2,
@@ -37,7 +37,7 @@ WEFT_API weft_status weft_runtime_open(const weft_runtime_options* options, weft
 /* Regions, queues, pins and heaps keep what they need of their runtime, and may outlive this call. */
 WEFT_API void weft_runtime_close(weft_runtime* runtime);
 
-typedef enum weft_event_kind {
+typedef enum weft_event_kind WEFT_ENUM_BASE {
   WEFT_EVENT_LEASE_LOST = 1,    /* the lease was ended by someone else, or expired */
   WEFT_EVENT_PATH_CHANGED = 2,  /* the way to the region was lost and has been set up again */
   WEFT_EVENT_POOL_DEGRADED = 3, /* the service reports the region's pool as unhealthy */

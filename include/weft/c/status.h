@@ -3,8 +3,11 @@
 
 #ifdef __cplusplus
 #define WEFT_API extern "C" __attribute__((visibility("default")))
+/* As in C, any number is then a value of the enumeration, and so can be checked. */
+#define WEFT_ENUM_BASE : unsigned
 #else
 #define WEFT_API __attribute__((visibility("default")))
+#define WEFT_ENUM_BASE
 #endif
 
 /* X(C name, C++ name, number, text). The numbers also cross the wire, so they never change. */
@@ -40,7 +43,7 @@
   X(SYSTEM, system, 29, "the operating system or a library failed")
 
 #define WEFT_STATUS_ENUMERATOR(NAME, name, number, text) WEFT_ERROR_##NAME = (number),
-typedef enum weft_status {
+typedef enum weft_status WEFT_ENUM_BASE {
   WEFT_OK = 0,
   WEFT_STATUS_TABLE(WEFT_STATUS_ENUMERATOR) WEFT_STATUS_MAX = 0xffff
 } weft_status;

@@ -1,0 +1,108 @@
+// <weft/c/region.h>
+#include "runtime/region.hpp"
+
+#include "runtime/api/boundary.hpp"
+
+using namespace weft;
+using namespace weft::runtime::api;
+using runtime::Region;
+
+namespace {
+
+void check_flags(std::uint32_t flags, std::uint32_t allowed) {
+  if ((flags & ~allowed) != 0)
+    base::fail(Errc::invalid_argument, "this call does not take the flags {:#x}", flags & ~allowed);
+}
+
+Region::Access access_of(std::uint32_t flags) {
+  check_flags(flags, WEFT_MAPPABLE | WEFT_READ_ONLY);
+  return {(flags & WEFT_MAPPABLE) != 0, (flags & WEFT_READ_ONLY) != 0};
+}
+
+control::LeaseRequest lease_request_of(const weft_request& request, const base::Config& config) {
+  check_flags(request.flags, WEFT_MAPPABLE | WEFT_KEEP | WEFT_ON_NODE);
+  const std::uint32_t tier = request.tier;
+  if (tier > WEFT_TIER_CAPACITY) base::fail(Errc::invalid_argument, "{} is not a weft_tier", tier);
+  return {.size_bytes = request.size,
+          .mappable = (request.flags & WEFT_MAPPABLE) != 0 || config.transport == Path::mapped,
+          .tier = static_cast<Tier>(tier),
+          .node = (request.flags & WEFT_ON_NODE) != 0 ? std::optional(request.node) : std::nullopt,
+          .pool = request.pool == nullptr ? "" : request.pool,
+          .name = request.name == nullptr ? "" : request.name,
+          .keep = (request.flags & WEFT_KEEP) != 0};
+}
+
+// Checks what every call that makes a region takes, before anything is leased.
+template <class Make>
+weft_status make_region(weft_runtime* runtime, weft_region** region, Make make) noexcept {
+  return guard([&] {
+    weft_region*& result = required(region, "region");
+    result = make(core_of(runtime)).release();
+  });
+}
+
+}  // namespace
+
+weft_status weft_acquire(weft_runtime* runtime, const weft_request* request, weft_region** region) {
+  return make_region(runtime, region, [&](const auto& core) {
+    const weft_request given = read_struct(&required(request, "request"));
+    const control::LeaseRequest wanted = lease_request_of(given, core->config());
+    control::Lease lease = core->leases().acquire(wanted);
+    try {
+      return Region::of_lease(core, std::move(lease), {.mappable = (given.flags & WEFT_MAPPABLE) != 0});
+    } catch (const Error&) {
+      // Kept memory would outlast the call that failed to give it.
+      if (wanted.keep) guard([&] { core->leases().release_name(wanted.name); });
+      throw;
+    }
+  });
+}
+
+weft_status weft_attach(weft_runtime* runtime, const char* name, uint32_t flags, weft_region** region) {
+  return make_region(runtime, region, [&](const auto& core) {
+    const Region::Access access = access_of(flags);
+    const base::Rights rights = access.read_only ? base::Rights::read : base::Rights::read_write;
+    return Region::of_lease(core, core->leases().attach(&required(name, "name"), rights), access);
+  });
+}
+
+weft_status weft_expose(weft_runtime* runtime, void* data, size_t size, uint32_t flags,
+                        weft_region** region) {
+  return make_region(runtime, region, [&](const auto& core) {
+    check_flags(flags, WEFT_READ_ONLY);
+    return Region::exposing(core, {static_cast<std::byte*>(data), size}, flags == 0);
+  });
+}
+
+weft_status weft_redeem(weft_runtime* runtime, const char* ticket, uint32_t flags, weft_region** region) {
+  return make_region(runtime, region, [&](const auto& core) {
+    return Region::of_ticket(core, &required(ticket, "ticket"), access_of(flags));
+  });
+}
+
+void weft_release(weft_region* region) { runtime::destroy_unless_inherited(static_cast<Region*>(region)); }
+
+weft_status weft_release_name(weft_runtime* runtime, const char* name) {
+  return guard([&] { core_of(runtime)->leases().release_name(&required(name, "name")); });
+}
+
+weft_status weft_region_ticket(weft_region* region, const char** ticket) {
+  return guard([&] {
+    required(ticket, "ticket") = static_cast<Region&>(required(region, "region")).ticket().c_str();
+  });
+}
+
+weft_status weft_receive(weft_region* region, void* buffer, size_t capacity, uint64_t timeout_ns,
+                         size_t* size) {
+  if (region == nullptr || buffer == nullptr || size == nullptr || capacity < WEFT_MAX_MESSAGE) {
+    return WEFT_ERROR_INVALID_ARGUMENT;
+  }
+  if (runtime::region_of(region).birth().inherited()) return WEFT_ERROR_FORKED;
+  program::Inbox* const inbox = runtime::region_of(region).memory().inbox;
+  return inbox == nullptr ? WEFT_ERROR_UNSUPPORTED
+                          : inbox->pop(static_cast<std::byte*>(buffer), timeout_ns, *size);
+}
+
+void weft_region_query(const weft_region* region, weft_region_info* info) {
+  write_struct(info, runtime::region_of(region).info());
+}

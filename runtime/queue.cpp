@@ -1,0 +1,221 @@
+#include "runtime/queue.hpp"
+
+#include "transports/patience.hpp"
+
+namespace weft::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+using base::Status;
+using program::Task;
+
+// Longer than a large transfer's part takes, so that a stream never pays for a wake-up.
+constexpr auto polling_limit = 2ms;
+
+Status admit(const weft_op& op, std::uint64_t& size) noexcept {
+  if (op.region == nullptr) return WEFT_ERROR_INVALID_ARGUMENT;
+  const Region& region = region_of(op.region);
+  return region.ended() ? WEFT_ERROR_LEASE_ENDED : program::admit(op, region.memory().bounds, size);
+}
+
+weft_completion completion_of(const Task& task) noexcept {
+  if (task.status == WEFT_OK) return {task.op.tag, WEFT_OK, WEFT_APPLIED, 0};
+  const weft_outcome outcome = task.touched ? WEFT_OUTCOME_UNKNOWN : WEFT_NOT_APPLIED;
+  return {task.op.tag, task.status, static_cast<std::uint16_t>(outcome), task.step};
+}
+
+std::uint32_t depth_of(const weft_queue_options& options) {
+  if (options.depth > WEFT_MAX_DEPTH) {
+    base::fail(Errc::limit_exceeded, "a queue's depth is at most {}, not {}", WEFT_MAX_DEPTH, options.depth);
+  }
+  return options.depth == 0 ? Queue::default_depth : options.depth;
+}
+
+}  // namespace
+
+Queue::Queue(std::shared_ptr<Runtime> runtime, const weft_queue_options& options)
+    : runtime_(std::move(runtime)),
+      links_(*runtime_, options.timeout_ns == 0 ? runtime_->config().timeout : from_ns(options.timeout_ns)),
+      tasks_(depth_of(options)) {
+  for (auto task = tasks_.rbegin(); task != tasks_.rend(); ++task)
+    task->next = std::exchange(unused_, &*task);
+}
+
+Queue::~Queue() {
+  advance_until([this] { return !outstanding(); });
+}
+
+template <class Done>
+void Queue::advance_until(Done done) noexcept {
+  Patience patience(polling_limit);
+  while (!done()) {
+    if (advance()) {
+      patience.renew();
+    } else if (!patience.keep_polling(Clock::now())) {
+      links_.sleep(Clock::duration::max());
+    }
+  }
+}
+
+bool Queue::advance() noexcept {
+  const bool moved = links_.poll();
+  return collect() || moved;
+}
+
+// Ends what the links have finished, and starts what that lets through a fence.
+bool Queue::collect() noexcept {
+  if (links_.ended().empty()) return false;
+  do {
+    while (!links_.ended().empty()) {
+      Task& task = links_.ended().pop();
+      if (&task == blocking_) {
+        blocking_ = nullptr;
+      } else {
+        --running_;
+        end(task);
+      }
+    }
+    if (!submitted_.empty()) launch();
+  } while (!links_.ended().empty());
+  return true;
+}
+
+Status Queue::execute(const weft_op& op) noexcept {
+  std::uint64_t size = 0;
+  if (const Status status = admit(op, size)) return refuse(status);
+  const Region& region = region_of(op.region);
+  if (!region.is_mapped()) return execute_remotely(op, size);
+
+  std::uint16_t step = 0;
+  const Status status = program::execute(op, size, region.memory(), step);
+  return status == WEFT_OK ? status : refuse(status, step);
+}
+
+[[gnu::noinline]] Status Queue::execute_remotely(const weft_op& op, std::uint64_t size) noexcept {
+  Task task{.op = op, .size = size};
+  if (hand_to_link(task)) {
+    blocking_ = &task;
+    links_.flush();
+    advance_until([this] { return blocking_ == nullptr; });
+  }
+  if (task.status != WEFT_OK) last_failure_ = completion_of(task);
+  return task.status;
+}
+
+// False if the task has ended without one.
+bool Queue::hand_to_link(Task& task) noexcept {
+  const weft_op& op = task.op;
+  const Region& region = region_of(op.region);
+  if (region.birth().inherited() || birth().inherited()) {
+    task.status = WEFT_ERROR_FORKED;
+    return false;
+  }
+  // Another runtime's tether could be gone before this queue's link to it.
+  if (&region.runtime() != runtime_.get()) {
+    task.status = WEFT_ERROR_INVALID_ARGUMENT;
+    return false;
+  }
+  if (task.is_transfer() && task.size == 0) return false;
+
+  task.attachment = &region.attachment();
+  task.offset = op.offset;
+  task.buffer = static_cast<std::byte*>(op.buffer);
+  task.write = op.kind == WEFT_OP_PUT || op.kind == WEFT_OP_SEND ||
+               (op.kind == WEFT_OP_ATOMIC && op.atomic != WEFT_ATOMIC_LOAD);
+  task.status = links_.start(task);
+  return task.status == WEFT_OK;
+}
+
+Status Queue::prepare(const weft_op& op) noexcept {
+  if (unused_ == nullptr) return WEFT_ERROR_BUSY;
+  Task& task = *std::exchange(unused_, unused_->next);
+  task = {.op = op, .failures_reaped = failures_reaped_};
+  prepared_.push(task);
+  return WEFT_OK;
+}
+
+void Queue::submit() noexcept {
+  submitted_.splice(prepared_);
+  launch();
+  collect();
+}
+
+void Queue::launch() noexcept {
+  while (!submitted_.empty()) {
+    Task& task = submitted_.front();
+    const bool fenced = (task.op.flags & WEFT_FENCED) != 0;
+    if (fenced && running_ != 0) break;
+    submitted_.pop();
+
+    // At a fence every earlier task has ended and no later one has started, so the count is of those before.
+    task.status =
+        fenced && failures_ != task.failures_reaped ? WEFT_ERROR_CANCELLED : admit(task.op, task.size);
+    if (task.status == WEFT_OK) {
+      if (const Region& region = region_of(task.op.region); region.is_mapped()) {
+        task.status = program::execute(task.op, task.size, region.memory(), task.step);
+      } else if (hand_to_link(task)) {
+        ++running_;
+        continue;
+      }
+    }
+    end(task);
+  }
+  links_.flush();
+}
+
+void Queue::end(Task& task) noexcept {
+  weft_counter* const counter = task.op.counter;
+  if (task.status != WEFT_OK) {
+    ++failures_;
+    if (counter != nullptr) ++counter->failed;
+  } else if (counter != nullptr) {
+    ++counter->succeeded;
+    task.next = std::exchange(unused_, &task);
+    return;
+  }
+  unreaped_.push(task);
+}
+
+std::size_t Queue::reap(std::span<weft_completion> completions, std::size_t at_least) noexcept {
+  if (running_ != 0) advance();
+  std::size_t count = 0;
+  advance_until([&] {
+    for (; count < completions.size() && !unreaped_.empty(); ++count) {
+      Task& task = unreaped_.pop();
+      completions[count] = completion_of(task);
+      failures_reaped_ += task.status != WEFT_OK;
+      task.next = std::exchange(unused_, &task);
+    }
+    return count >= std::min(at_least, completions.size()) || !outstanding();
+  });
+  return count;
+}
+
+void Queue::wait(const weft_counter* counter, std::uint64_t total) noexcept {
+  submit();
+  advance_until([&] {
+    return !outstanding() || (counter != nullptr && counter->succeeded + counter->failed >= total);
+  });
+}
+
+// A plain store wakes nobody, so this polls: at full speed at first, and then ever more rarely.
+Status Queue::wait_until(const weft_op& load, const std::uint64_t& seen, weft_compare compare,
+                         std::uint64_t value, std::uint64_t timeout_ns) noexcept {
+  Patience patience(polling_limit);
+  std::optional<Clock::time_point> deadline;
+  for (;;) {
+    if (const Status status = execute(load)) return status;
+    if (program::holds_as(load.type, seen, compare, value)) return WEFT_OK;
+
+    const Clock::time_point now = Clock::now();
+    if (!deadline) deadline = now + from_ns(timeout_ns);
+    if (now >= *deadline) return refuse(WEFT_ERROR_TIMED_OUT);
+    if (running_ != 0 && advance()) {
+      patience.renew();
+    } else if (!patience.keep_polling(now)) {
+      links_.sleep(std::min<Clock::duration>({patience.waited(now) / 16, 1ms, *deadline - now}));
+    }
+  }
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,76 @@
+// One thread's operations: runs those on mapped regions itself, and hands the rest to links.
+#pragma once
+
+#include <weft/c/queue.h>
+
+#include "runtime/links.hpp"
+#include "runtime/region.hpp"
+
+/// The handle of the C interface.
+struct weft_queue {};
+
+namespace weft::runtime {
+
+class Queue : public weft_queue {
+ public:
+  static constexpr std::uint32_t default_depth = 1024;
+
+  /// Throws weft::Error.
+  Queue(std::shared_ptr<Runtime> runtime, const weft_queue_options& options);
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue();
+
+  const Birth& birth() const noexcept { return runtime_->birth(); }
+
+  base::Status execute(const weft_op& op) noexcept;
+  weft_completion last_failure() const noexcept { return last_failure_; }
+  base::Status refuse(base::Status status, std::uint16_t step = 0) noexcept {
+    last_failure_ = {0, status, WEFT_NOT_APPLIED, step};
+    return status;
+  }
+
+  base::Status prepare(const weft_op& op) noexcept;
+  void submit() noexcept;
+  std::size_t reap(std::span<weft_completion> completions, std::size_t at_least) noexcept;
+  void wait(const weft_counter* counter, std::uint64_t total) noexcept;
+
+  /// `load` is an atomic load into `seen`.
+  base::Status wait_until(const weft_op& load, const std::uint64_t& seen, weft_compare compare,
+                          std::uint64_t value, std::uint64_t timeout_ns) noexcept;
+
+  int arm() noexcept { return links_.arm(!unreaped_.empty()); }
+  const weft_queue_stats& stats() const noexcept { return links_.stats(); }
+
+ private:
+  using Task = program::Task;
+
+  base::Status execute_remotely(const weft_op& op, std::uint64_t size) noexcept;
+  bool hand_to_link(Task& task) noexcept;
+  void launch() noexcept;
+  void end(Task& task) noexcept;
+  bool advance() noexcept;
+  bool collect() noexcept;
+  bool outstanding() const noexcept { return running_ != 0 || !submitted_.empty(); }
+
+  template <class Done>
+  void advance_until(Done done) noexcept;
+
+  const std::shared_ptr<Runtime> runtime_;
+  Links links_;
+
+  // Each task is in one of the lists, or with a link.
+  std::vector<Task> tasks_;
+  Task* unused_ = nullptr;  // a stack, so that a shallow use stays in the cache
+  program::TaskList prepared_;
+  program::TaskList submitted_;  // held back by a fence
+  program::TaskList unreaped_;
+  std::size_t running_ = 0;
+  std::uint64_t failures_ = 0;
+  std::uint64_t failures_reaped_ = 0;
+
+  const Task* blocking_ = nullptr;  // the one that `execute` waits for
+  weft_completion last_failure_{};
+};
+
+}  // namespace weft::runtime

@@ -1,0 +1,142 @@
+#include "runtime/region.hpp"
+
+namespace weft::runtime {
+namespace {
+
+std::atomic<std::uint64_t> last_region_id = 0;
+
+}  // namespace
+
+Region::Region(std::shared_ptr<Runtime> runtime, bool mappable)
+    : runtime_(std::move(runtime)), id_(++last_region_id), mappable_(mappable) {}
+
+std::unique_ptr<Region> Region::of_lease(std::shared_ptr<Runtime> runtime, control::Lease lease,
+                                         Access access) {
+  auto region = std::make_unique<Region>(std::move(runtime), access.mappable);
+  region->lease_ = std::move(lease.id);
+  region->pool_ = std::move(lease.pool);
+  region->descriptor_ = std::move(lease.descriptor);
+  region->runtime_->watch(*region->lease_, *region);
+  try {
+    region->open(!access.read_only);
+  } catch (const Error& error) {
+    if (error.code() != Errc::stale_epoch) throw;
+    region->descriptor_ = region->runtime_->leases().describe(*region->lease_);
+    region->open(!access.read_only);
+  }
+  return region;
+}
+
+std::unique_ptr<Region> Region::of_ticket(std::shared_ptr<Runtime> runtime, std::string_view ticket,
+                                          Access access) {
+  auto region = std::make_unique<Region>(std::move(runtime), access.mappable);
+  region->descriptor_ = base::parse_descriptor(ticket);
+  region->open(!access.read_only);
+  return region;
+}
+
+std::unique_ptr<Region> Region::exposing(std::shared_ptr<Runtime> runtime, std::span<std::byte> memory,
+                                         bool peers_may_write) {
+  if (memory.empty() || memory.data() == nullptr)
+    base::fail(Errc::invalid_argument, "there is no memory to expose");
+  if (reinterpret_cast<std::uintptr_t>(memory.data()) % sizeof(std::uint64_t) != 0) {
+    base::fail(Errc::misaligned, "exposed memory must start at a multiple of 8, so that atomics on it work");
+  }
+  auto region = std::make_unique<Region>(std::move(runtime), true);
+  server::MemoryServer& server = region->runtime_->server();
+  server.listen();
+  region->exposed_ = server.expose(memory);
+  region->descriptor_ =
+      server.grant(*region->exposed_, peers_may_write ? base::Rights::read_write : base::Rights::read);
+  region->adopt(route_in_place(*region->runtime_, region->descriptor_.token, true));
+  return region;
+}
+
+Region::~Region() {
+  if (lease_) runtime_->unwatch(*lease_);
+  // Lets go first, or the memory would stay set aside after its lease has been returned.
+  route_.mapping = {};
+  route_.own_chunk.reset();
+  route_.attachment.reset();
+  if (lease_) runtime_->leases().release(*lease_);
+  if (exposed_) runtime_->server().destroy(*exposed_);
+}
+
+void Region::open(bool writable) {
+  adopt(open_route(*runtime_, {.descriptor = descriptor_,
+                               .mappable = mappable_,
+                               .writable = writable && descriptor_.rights == base::Rights::read_write,
+                               .embedded = lease_ && runtime_->config().service.empty(),
+                               .listener = [this](auto news) { on_server_news(news); }}));
+}
+
+void Region::adopt(Route route) {
+  const std::scoped_lock lock(mutex_);
+  route_ = std::move(route);
+  if (!is_mapped() || ended_) return;
+  const program::Bounds& bounds = memory().bounds;
+  view.base = reinterpret_cast<unsigned char*>(memory().base);
+  set_view(bounds.size, bounds.writable ? bounds.size : 0);
+}
+
+void Region::set_view(std::uint64_t readable, std::uint64_t writable) noexcept {
+  std::atomic_ref(view.readable) = readable;
+  std::atomic_ref(view.writable) = writable;
+}
+
+weft_region_info Region::info() const noexcept {
+  return {.id = id_,
+          .size = memory().bounds.size,
+          .data = mappable_ ? memory().base : nullptr,
+          .pool = pool_.c_str(),
+          .path_reason = route_.reason.c_str(),
+          .page_size = route_.page_bytes,
+          .node = route_.node,
+          .flags = memory().bounds.writable ? 0U : unsigned{WEFT_READ_ONLY},
+          .path = static_cast<weft_path>(route_.path)};
+}
+
+const std::string& Region::ticket() {
+  runtime_->check_process();
+  base::Descriptor descriptor = descriptor_;
+  if (server::MemoryServer& server = runtime_->server(); server.find(descriptor.token)) {
+    server.listen();
+    server.add_rails(descriptor);
+  }
+  if (!memory().bounds.writable) descriptor.rights = base::Rights::read;
+  const std::scoped_lock lock(mutex_);
+  if (ticket_.empty()) ticket_ = base::to_text(descriptor);
+  return ticket_;
+}
+
+void Region::on_news(control::LeaseNews news, const std::string& reason) {
+  const std::scoped_lock lock(mutex_);
+  if (news == control::LeaseNews::pool_degraded)
+    return runtime_->events().post(WEFT_EVENT_POOL_DEGRADED, id_, reason);
+  // A mapping that has outlived its server can never be anyone else's, and holds the only copy of the data.
+  lose(reason, !(server_gone_ && is_mapped()));
+}
+
+void Region::on_server_news(tether::Attachment::News news) {
+  using News = tether::Attachment::News;
+  const std::scoped_lock lock(mutex_);
+  if (news == News::revoked) return lose("the memory server has ended the lease", true);
+  server_gone_ = news == News::server_gone;
+  if (server_gone_) {
+    runtime_->events().post(WEFT_EVENT_PEER_GONE, id_,
+                            "the connection to the region's memory server has ended");
+  } else {
+    runtime_->events().post(WEFT_EVENT_PATH_CHANGED, id_,
+                            "the region's memory server is reached by a new connection");
+  }
+}
+
+void Region::lose(std::string_view reason, bool close) {
+  if (close) {
+    ended_ = true;
+    set_view(0, 0);
+  }
+  if (!std::exchange(loss_reported_, true)) runtime_->events().post(WEFT_EVENT_LEASE_LOST, id_, reason);
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,76 @@
+// A lease and the best path to it.
+#pragma once
+
+#include <weft/c/region.h>
+
+#include "runtime/route.hpp"
+
+/// The handle of the C interface, which the inline fast paths read.
+struct weft_region {
+  weft_view view{.version = WEFT_VIEW_VERSION};
+};
+
+namespace weft::runtime {
+
+/// Thread-safe. What makes one throws weft::Error, and then gives back what it was handed.
+class Region : public weft_region {
+ public:
+  struct Access {
+    bool mappable = false;
+    bool read_only = false;
+  };
+
+  static std::unique_ptr<Region> of_lease(std::shared_ptr<Runtime> runtime, control::Lease lease,
+                                          Access access);
+  static std::unique_ptr<Region> of_ticket(std::shared_ptr<Runtime> runtime, std::string_view ticket,
+                                           Access access);
+  static std::unique_ptr<Region> exposing(std::shared_ptr<Runtime> runtime, std::span<std::byte> memory,
+                                          bool peers_may_write);
+
+  Region(std::shared_ptr<Runtime> runtime, bool mappable);
+  Region(const Region&) = delete;
+  Region& operator=(const Region&) = delete;
+  ~Region();
+
+  const Birth& birth() const noexcept { return runtime_->birth(); }
+  const Runtime& runtime() const noexcept { return *runtime_; }
+  bool ended() const noexcept { return ended_; }
+  const program::Memory& memory() const noexcept { return route_.memory; }
+  bool is_mapped() const noexcept { return route_.memory.base != nullptr; }
+  /// Of a region that is not mapped.
+  tether::Attachment& attachment() const noexcept { return *route_.attachment; }
+
+  weft_region_info info() const noexcept;
+  const std::string& ticket();
+
+  void on_news(control::LeaseNews news, const std::string& reason);
+
+ private:
+  void open(bool writable);
+  void adopt(Route route);
+  void on_server_news(tether::Attachment::News news);
+  void lose(std::string_view reason, bool close);
+  void set_view(std::uint64_t readable, std::uint64_t writable) noexcept;
+
+  std::atomic<bool> ended_ = false;
+  Route route_;
+
+  const std::shared_ptr<Runtime> runtime_;
+  const std::uint64_t id_;
+  const bool mappable_;
+  std::optional<control::LeaseId> lease_;
+  std::optional<base::ChunkId> exposed_;
+  std::string pool_;
+  base::Descriptor descriptor_;
+
+  std::mutex mutex_;  // for what follows, and for changes to the view
+  bool server_gone_ = false;
+  bool loss_reported_ = false;
+  std::string ticket_;
+};
+
+inline const Region& region_of(const weft_region* handle) noexcept {
+  return *static_cast<const Region*>(handle);
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,80 @@
+#include "transports/fabric/library.hpp"
+
+#include <dlfcn.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/error.hpp"
+
+namespace weft::fabric {
+namespace {
+
+constexpr const char* soname = "libfabric.so.1";
+constexpr const char* cleanup_variable = "FI_AV_REMOVE_CLEANUP";
+
+// libinfinipath and libpsm2, which Debian's libfabric links, take these signals as they load.
+class HandlersKept {
+ public:
+  HandlersKept() noexcept {
+    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], nullptr, &handlers_[i]);
+  }
+  HandlersKept(const HandlersKept&) = delete;
+  HandlersKept& operator=(const HandlersKept&) = delete;
+  ~HandlersKept() {
+    for (std::size_t i = 0; i < signals.size(); ++i) sigaction(signals[i], &handlers_[i], nullptr);
+  }
+
+ private:
+  static constexpr std::array signals{SIGINT, SIGILL, SIGABRT, SIGBUS, SIGSEGV, SIGTERM};
+
+  std::array<struct sigaction, signals.size()> handlers_{};
+};
+
+template <class Function>
+void resolve(void* library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(library, name));
+  if (function == nullptr)
+    base::fail(Errc::no_path, "{} lacks {}; install libfabric 1.17 or later", soname, name);
+}
+
+Library load() {
+  // libfabric reads the variable once, as it starts, and the application may have started it already.
+  void* handle = dlopen(soname, RTLD_NOW | RTLD_NOLOAD);
+  if (handle == nullptr) {
+    setenv(cleanup_variable, "1", 0);
+    const HandlersKept kept;
+    handle = dlopen(soname, RTLD_NOW);
+  }
+  if (handle == nullptr)
+    base::fail(Errc::no_path, "cannot load libfabric: {}; install libfabric1", dlerror());
+
+  Library library{};
+  resolve(handle, "fi_getinfo", library.getinfo);
+  resolve(handle, "fi_dupinfo", library.dupinfo);
+  resolve(handle, "fi_freeinfo", library.freeinfo);
+  resolve(handle, "fi_fabric", library.fabric);
+  resolve(handle, "fi_strerror", library.strerror);
+  const char* const cleanup = std::getenv(cleanup_variable);
+  library.removal_disconnects = cleanup != nullptr && std::string_view(cleanup) == "1";
+  return library;
+}
+
+}  // namespace
+
+const Library& Library::get() {
+  static const Library library = load();
+  return library;
+}
+
+void check(long result, std::string_view action) {
+  if (result >= 0) return;
+  const char* const cure = result == -FI_EMFILE ? "; raise the limit with `ulimit -n`" : "";
+  base::fail(Errc::no_path, "cannot {}: {}{}", action, Library::get().strerror(static_cast<int>(-result)),
+             cure);
+}
+
+void InfoFree::operator()(fi_info* info) const noexcept { Library::get().freeinfo(info); }
+
+}  // namespace weft::fabric

@@ -1,0 +1,139 @@
+// Large blocks as RMA reads and writes, in place where the buffer allows and staged where it does not.
+#include <rdma/fi_rma.h>
+
+#include "transports/fabric/link.hpp"
+#include "transports/fabric/session.hpp"
+#include "transports/tether/attachment.hpp"
+
+namespace weft::fabric {
+namespace {
+
+using program::Cursor;
+using program::Shape;
+using program::Task;
+
+// A completion at least this often shows that the server is alive, however long the transfer is.
+constexpr std::uint64_t max_part_bytes = std::uint64_t{1} << 20;
+// Smaller blocks of the buffer are cheaper to copy than to list.
+constexpr std::uint64_t min_listed_bytes = 32768;
+constexpr std::size_t max_listed = 8;
+
+// Calls `visit(offset, size)` for the runs of up to `length` bytes from `position`, but for at most
+// `limit` of them. Returns the bytes that they cover.
+template <class Visitor>
+std::uint64_t list_runs(const Shape& shape, std::uint64_t position, std::uint64_t length, std::size_t limit,
+                        Visitor visit) noexcept {
+  Cursor cursor(shape, position);
+  std::uint64_t covered = 0;
+  for (std::size_t runs = 0; runs < std::min(limit, max_listed) && covered < length; ++runs) {
+    const std::uint64_t size = std::min(cursor.run(), length - covered);
+    visit(cursor.offset(), size);
+    cursor.skip_bytes(size);
+    covered += size;
+  }
+  return covered;
+}
+
+}  // namespace
+
+bool Link::goes_one_sided(const Task& task) const noexcept {
+  if (!task.is_transfer()) return false;
+  const Shape shape = task.region_shape();
+  if (shape.block >= one_sided_min_bytes_) return task.attachment->keyed();
+  // With nothing to share a message with, an adapter is faster than the server's processor at any size.
+  return !software_ && tasks_ == 1 && shape.is_contiguous() && task.attachment->keyed();
+}
+
+bool Link::cut_one_sided(Task& task) noexcept {
+  Session& session = *session_;
+  if (session.idle_transfers.empty()) return false;
+  const fi_info& info = session.endpoint->info();
+  const Shape in_region = task.region_shape();
+  const Shape in_buffer = task.buffer_shape();
+
+  bool in_place = in_buffer.is_contiguous() || in_buffer.block >= min_listed_bytes;
+  void* descriptor = nullptr;
+  if (in_place && session.endpoint->needs_registered_buffers()) {
+    const Registration* const pinned = session.pins.find({task.buffer, in_buffer.extent});
+    in_place = pinned != nullptr;
+    if (in_place) descriptor = pinned->descriptor();
+  }
+  if (!in_place && session.idle_staging.empty()) return false;
+
+  std::uint64_t length =
+      std::min<std::uint64_t>({task.size - task.issued, in_place ? max_part_bytes : Session::staging_bytes,
+                               info.ep_attr->max_msg_size});
+  length = list_runs(in_region, task.issued, length, info.tx_attr->rma_iov_limit, [](auto, auto) {});
+
+  std::array<iovec, max_listed> local{};
+  std::array<void*, max_listed> descriptors{};
+  std::array<fi_rma_iov, max_listed> remote{};
+  Transfer& transfer = *session.idle_transfers.top();
+  fi_msg_rma message{.msg_iov = local.data(),
+                     .desc = descriptors.data(),
+                     .addr = session.server,
+                     .rma_iov = remote.data(),
+                     .context = static_cast<Context*>(&transfer)};
+  if (in_place) {
+    descriptors.fill(descriptor);
+    length = list_runs(in_buffer, task.issued, length, info.tx_attr->iov_limit, [&](auto offset, auto size) {
+      local[message.iov_count++] = {task.buffer + offset, size};
+    });
+  } else {
+    descriptors[0] = session.outgoing_registration.descriptor();
+    local[message.iov_count++] = {session.idle_staging.top(), length};
+    if (task.write) {
+      program::copy({session.idle_staging.top(), Shape::contiguous(length)},
+                    {task.buffer, in_buffer, task.issued}, length);
+    }
+  }
+  tether::Attachment& attachment = *task.attachment;
+  list_runs(in_region, task.issued, length, max_listed, [&](auto offset, auto size) {
+    remote[message.rma_iov_count++] = {attachment.address() + task.offset + offset, size, attachment.key()};
+  });
+
+  // If the lease has just ended, the next look at the task finds that.
+  if (!attachment.begin_one_sided()) return true;
+  // By default a write completes when its buffer is free, which may be before its bytes have landed.
+  const ssize_t result =
+      task.write ? fi_writemsg(session.endpoint->raw(), &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
+                 : fi_readmsg(session.endpoint->raw(), &message, FI_COMPLETION);
+  if (result != 0) {
+    attachment.end_one_sided();
+    session.stalled = true;
+    if (result != -FI_EAGAIN) fail(WEFT_ERROR_PEER_LOST);
+    return false;
+  }
+
+  context_.stats.round_trips += session.nothing_in_flight();
+  ++context_.stats.one_sided;
+  context_.stats.wire_bytes += length;
+  session.idle_transfers.pop();
+  transfer.task = &task;
+  transfer.position = task.issued;
+  transfer.length = length;
+  transfer.staging = in_place ? nullptr : session.idle_staging.pop();
+  ++task.parts;
+  task.issued += length;
+  task.waiting = task.issued < task.size;
+  return true;
+}
+
+void Link::finish_one_sided(Transfer& transfer) noexcept {
+  Task& task = *std::exchange(transfer.task, nullptr);
+  if (transfer.staging != nullptr) {
+    if (!task.write) {
+      program::copy({task.buffer, task.buffer_shape(), transfer.position},
+                    {transfer.staging, Shape::contiguous(transfer.length)}, transfer.length);
+    }
+    session_->idle_staging.push(transfer.staging);
+  }
+  session_->idle_transfers.push(&transfer);
+  task.attachment->end_one_sided();
+  task.touched |= task.write;
+  last_poll_ = {};
+  --task.parts;
+  review(task);
+}
+
+}  // namespace weft::fabric

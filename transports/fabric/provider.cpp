@@ -1,0 +1,65 @@
+#include "transports/fabric/provider.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <new>
+
+#include "base/error.hpp"
+
+namespace weft::fabric {
+
+Info find_endpoints(const std::string& provider, const std::string& host, bool strict_registration) {
+  const Library& library = Library::get();
+  const Info hints(library.dupinfo(nullptr));
+  if (!hints) throw std::bad_alloc();
+  hints->caps = FI_MSG | FI_RMA;
+  hints->mode = FI_CONTEXT | FI_CONTEXT2;
+  hints->ep_attr->type = FI_EP_RDM;
+  hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
+  hints->domain_attr->threading = FI_THREAD_DOMAIN;
+  hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
+  hints->domain_attr->mr_mode =
+      FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+  if (strict_registration) {
+    // A provider may drop the bits above if it can do without them, but it must honour these.
+    hints->domain_attr->mr_mode = FI_MR_BASIC;
+    hints->mode |= FI_LOCAL_MR;
+  }
+  if (!provider.empty()) hints->fabric_attr->prov_name = strdup(provider.c_str());
+
+  fi_info* found = nullptr;
+  library.getinfo(FI_VERSION(1, 17), host.empty() ? nullptr : host.c_str(), nullptr,
+                  host.empty() ? 0 : FI_SOURCE, hints.get(), &found);
+  return Info(found);
+}
+
+Info describe_endpoint(const std::string& provider, const std::string& host, bool strict_registration) {
+  Info info = find_endpoints(provider, {}, strict_registration);
+  if (!info) {
+    base::fail(
+        Errc::no_path,
+        "libfabric has no provider {} with reliable datagrams and RMA; see `fi_info -l`, and FI_PROVIDER",
+        provider);
+  }
+  const std::uint32_t format = info->addr_format;
+  if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6 ||
+      format == FI_SOCKADDR_IB) {
+    info = find_endpoints(provider, host, strict_registration);
+    if (!info) base::fail(Errc::no_path, "libfabric's {} has no interface at {}", provider, host);
+  }
+  // Only one-sided writes need it, and they ask. On a request it would cost an acknowledgement.
+  info->tx_attr->op_flags = 0;
+  return info;
+}
+
+std::string_view core_of(std::string_view provider) noexcept {
+  return provider.substr(0, provider.find(';'));
+}
+
+bool is_software(std::string_view provider) noexcept {
+  constexpr std::array<std::string_view, 6> names{"tcp", "net", "sockets", "udp", "shm", "sm2"};
+  return std::find(names.begin(), names.end(), core_of(provider)) != names.end();
+}
+
+}  // namespace weft::fabric

@@ -1,0 +1,117 @@
+#include "transports/fabric/responder.hpp"
+
+#include "base/secret.hpp"
+#include "transports/fabric/provider.hpp"
+
+namespace weft::fabric {
+namespace {
+
+namespace wire = program::wire;
+
+// A client that stalls in the middle of a request holds one until its session is closed.
+constexpr std::size_t request_buffers = 128;
+
+}  // namespace
+
+Responder::Responder(const std::string& provider, const std::string& host, bool strict_registration)
+    : request_memory_(mapped::Mapping::anonymous(request_buffers * wire::frame_bytes)),
+      endpoint_(std::in_place, provider, host, strict_registration),
+      receivers_(std::in_place, *endpoint_, request_memory_.bytes()),
+      can_stop_transfers_(!is_software(provider) || Library::get().removal_disconnects) {}
+
+// Registrations close before the endpoint, and the memory that it may still use goes after it.
+Responder::~Responder() {
+  for (Session& session : sessions_) session.registration = {};
+  receivers_->unregister();
+  endpoint_.reset();
+}
+
+Registration Responder::open_key(const program::Memory& memory) {
+  if (!can_stop_transfers_) return {};
+  return endpoint_->register_target({memory.base, memory.bounds.size}, memory.bounds.writable);
+}
+
+std::uint64_t Responder::open_session(std::string_view peer_name, const program::Holdings& holdings) {
+  std::list<Session> made(1);
+  Session& session = made.front();
+  session.holdings = &holdings;
+  session.registration = endpoint_->register_buffers(session.memory.bytes());
+  for (Reply& reply : session.slots) {
+    reply.role = Context::Role::send;
+    reply.session = &session;
+    reply.frame = session.memory.bytes().subspan(session.idle.size() * wire::frame_bytes, wire::frame_bytes);
+    session.idle.push_back(&reply);
+  }
+  unsent_.reserve((open_.size() + 1) * Session::replies);
+  session.peer = endpoint_->insert(peer_name);
+
+  const std::uint64_t secret = base::random_u64();
+  open_.emplace(secret, &session);
+  sessions_.splice(sessions_.end(), made);
+  return secret;
+}
+
+void Responder::close_session(std::uint64_t secret) noexcept {
+  const auto entry = open_.extract(secret);
+  if (!entry) return;
+  Session& session = *entry.mapped();
+  session.holdings = nullptr;
+  endpoint_->remove(session.peer);
+  std::erase_if(unsent_, [&](Reply* reply) {
+    if (reply->session == &session) session.idle.push_back(reply);
+    return reply->session == &session;
+  });
+  drop_if_done(session);
+}
+
+void Responder::drop_if_done(Session& session) noexcept {
+  if (session.holdings != nullptr || session.idle.size() != Session::replies) return;
+  sessions_.remove_if([&](const Session& other) { return &other == &session; });
+}
+
+bool Responder::collect() noexcept {
+  arrived_count_ = endpoint_->poll(arrived_);
+  return arrived_count_ != 0;
+}
+
+void Responder::answer() noexcept {
+  if (!unsent_.empty()) std::erase_if(unsent_, [this](Reply* reply) { return try_send(*reply); });
+  for (const Completion& completion : std::span(arrived_).first(std::exchange(arrived_count_, 0))) {
+    if (completion.context == nullptr) continue;
+    if (completion.context->role == Context::Role::receive) {
+      serve(receivers_->take(completion));
+    } else {
+      // A reply that failed needs nothing more: its client has lost the connection too.
+      auto& reply = static_cast<Reply&>(*completion.context);
+      reply.session->idle.push_back(&reply);
+      drop_if_done(*reply.session);
+    }
+  }
+  receivers_->post_idle();
+}
+
+void Responder::serve(std::span<const std::byte> request) noexcept {
+  wire::Header header{};
+  if (!wire::Reader(request).read(&header)) return;
+  const auto found = open_.find(header.session);
+  // Only a client that ignores its window finds no buffer. Its request is dropped, and not applied.
+  if (found == open_.end() || found->second->idle.empty()) return;
+
+  Session& session = *found->second;
+  Reply& reply = *session.idle.back();
+  session.idle.pop_back();
+  reply.size_bytes = workbench_.serve(request, *session.holdings, reply.frame);
+  if (!try_send(reply)) unsent_.push_back(&reply);
+}
+
+bool Responder::try_send(Reply& reply) noexcept {
+  Session& session = *reply.session;
+  bool completes = false;
+  const ssize_t result = endpoint_->send(reply.frame.first(reply.size_bytes),
+                                         session.registration.descriptor(), session.peer, reply, completes);
+  if (result == -FI_EAGAIN) return false;
+  if (!completes) session.idle.push_back(&reply);
+  return true;
+}
+
+}  // namespace weft::fabric

@@ -1,0 +1,199 @@
+#include "transports/program/executor.hpp"
+
+#include <weft/c/queue.h>
+
+#include <cstring>
+
+#include "transports/program/inbox.hpp"
+
+namespace weft::program {
+namespace {
+
+// Acquire and release pair with each other, and with the fences around gets and puts: a chain that loads
+// a flag sees the bytes that were put before the flag was stored.
+template <class T>
+std::uint64_t load_as(const std::byte* at) noexcept {
+  if (reinterpret_cast<std::uintptr_t>(at) % sizeof(T) == 0) [[likely]] {
+    return __atomic_load_n(reinterpret_cast<const T*>(at), __ATOMIC_ACQUIRE);
+  }
+  T value;
+  std::memcpy(&value, at, sizeof value);
+  return value;
+}
+
+template <class T>
+void store_as(std::byte* at, std::uint64_t wide) noexcept {
+  const auto value = static_cast<T>(wide);
+  if (reinterpret_cast<std::uintptr_t>(at) % sizeof(T) == 0) [[likely]] {
+    __atomic_store_n(reinterpret_cast<T*>(at), value, __ATOMIC_RELEASE);
+  } else {
+    std::memcpy(at, &value, sizeof value);
+  }
+}
+
+std::uint64_t load(const std::byte* at, unsigned width) noexcept {
+  if (width == 8) [[likely]] {
+    return load_as<std::uint64_t>(at);
+  }
+  if (width == 4) return load_as<std::uint32_t>(at);
+  return width == 2 ? load_as<std::uint16_t>(at) : load_as<std::uint8_t>(at);
+}
+
+void store(std::byte* at, unsigned width, std::uint64_t value) noexcept {
+  switch (width) {
+    case 8: return store_as<std::uint64_t>(at, value);
+    case 4: return store_as<std::uint32_t>(at, value);
+    case 2: return store_as<std::uint16_t>(at, value);
+    default: return store_as<std::uint8_t>(at, value);
+  }
+}
+
+std::uint64_t compute(std::uint64_t left, unsigned op, std::uint64_t right) noexcept {
+  switch (op) {
+    case WEFT_ADD: return left + right;
+    case WEFT_SUBTRACT: return left - right;
+    case WEFT_MULTIPLY: return left * right;
+    case WEFT_AND: return left & right;
+    case WEFT_OR: return left | right;
+    case WEFT_XOR: return left ^ right;
+    case WEFT_SHIFT_LEFT: return right < 64 ? left << right : 0;
+    default: return right < 64 ? left >> right : 0;
+  }
+}
+
+void move_bytes(std::byte* region, bool write, std::byte* buffer, std::uint64_t size) noexcept {
+  if (size == 0) return;
+  WEFT_ORDER(__ATOMIC_RELEASE);
+  std::memmove(write ? region : buffer, write ? buffer : region, size);
+  WEFT_ORDER(__ATOMIC_ACQUIRE);
+}
+
+bool verify_step(const Step& step, std::size_t index, std::size_t count, std::size_t buffer_bytes) noexcept {
+  switch (step.code) {
+    case Code::get:
+    case Code::put:
+      return (step.flags & Step::bulk) != 0 || (step.c <= buffer_bytes && step.b <= buffer_bytes - step.c);
+    case Code::load:
+    case Code::store: return is_width(step.type);
+    case Code::atomic: return is_atomic(step.op, step.type);
+    case Code::compute: return is_arithmetic(step.op);
+    case Code::require: return is_compare(step.op);
+    case Code::jump_if:
+    case Code::skip_unless: return is_compare(step.op) && step.c > index && step.c <= count;
+    case Code::again: return step.c <= index;
+    case Code::nothing: return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Status transfer(const Memory& memory, bool write, std::uint64_t offset, const Shape& shape,
+                std::uint64_t position, const Place& buffer, std::uint64_t length) noexcept {
+  if (const Status status = memory.bounds.check(offset, shape.extent, write)) return status;
+  const Place region{memory.base + offset, shape, position};
+  WEFT_ORDER(__ATOMIC_RELEASE);
+  copy(write ? region : buffer, write ? buffer : region, length);
+  WEFT_ORDER(__ATOMIC_ACQUIRE);
+  return WEFT_OK;
+}
+
+Status atomic(const Memory& memory, std::uint64_t offset, unsigned op, unsigned type, std::uint64_t operand,
+              std::uint64_t expected, std::uint64_t& previous) noexcept {
+  if (const Status status = memory.bounds.check_atomic(offset, op, type)) return status;
+  previous = apply_atomic(memory.base + offset, op, type, operand, expected);
+  return WEFT_OK;
+}
+
+Status deliver(const Memory& memory, std::span<const std::byte> message) noexcept {
+  return memory.inbox == nullptr ? WEFT_ERROR_UNSUPPORTED : memory.inbox->push(message);
+}
+
+bool verify(std::span<const Step> steps, std::size_t values, std::size_t buffer_bytes) noexcept {
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const Step& step = steps[index];
+    if (std::max({step.result, step.value_a, step.value_b, step.value_c}) >= values ||
+        !verify_step(step, index, steps.size(), buffer_bytes)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Status run(const Memory& memory, Run& run) noexcept {
+  // Copies that no store to the region or to a value can alias stay in registers.
+  const Memory region = memory;
+  const Step* const first = run.steps.data();
+  const Step* const last = first + run.steps.size();
+  std::uint64_t* const values = run.values;
+  std::int32_t fuel = run.fuel;
+  const Step* step = first + run.next;
+
+  const auto stop = [&](Status status) {
+    if (status == WEFT_ERROR_OUT_OF_RANGE && (step->flags & Step::loaded_offset) != 0) {
+      status = WEFT_ERROR_BAD_POINTER;
+    }
+    run.next = static_cast<std::uint32_t>(step - first);
+    run.fuel = fuel;
+    return status;
+  };
+
+  while (step != last) {
+    if (--fuel < 0) return stop(WEFT_ERROR_LIMIT_EXCEEDED);
+    const std::uint64_t a = values[step->value_a] + step->a;
+    // Following pointers is what chains are for, so a load does not wait for the jump table.
+    if (step->code == Code::load) [[likely]] {
+      if (const Status status = region.bounds.check(a, step->type, false)) return stop(status);
+      values[step->result] = load(region.base + a, step->type);
+      ++step;
+      continue;
+    }
+
+    const std::uint64_t b = values[step->value_b] + step->b;
+    const Step* next = step + 1;
+    switch (step->code) {
+      case Code::get:
+      case Code::put: {
+        const bool write = step->code == Code::put;
+        if (const Status status = region.bounds.check(a, step->b, write)) return stop(status);
+        if ((step->flags & Step::bulk) != 0) return stop(WEFT_OK);
+        fuel -= static_cast<std::int32_t>(step->cost()) - 1;
+        move_bytes(region.base + a, write, reinterpret_cast<std::byte*>(run.buffers + step->c), step->b);
+        if (!write && run.gets_done != nullptr) {
+          run.gets_done[(step - first) / 8] |= static_cast<std::uint8_t>(1U << (step - first) % 8);
+        }
+        break;
+      }
+      case Code::store:
+        if (const Status status = region.bounds.check(a, step->type, true)) return stop(status);
+        store(region.base + a, step->type, b);
+        break;
+      case Code::atomic:
+        if (const Status status = region.bounds.check_atomic(a, step->op, step->type)) return stop(status);
+        values[step->result] =
+            apply_atomic(region.base + a, step->op, step->type, b, values[step->value_c] + step->c);
+        break;
+      case Code::compute: values[step->result] = compute(a, step->op, b); break;
+      case Code::require:
+        if (!holds(a, step->op, b)) return stop(WEFT_ERROR_CONDITION_FAILED);
+        break;
+      case Code::jump_if:
+      case Code::skip_unless:
+        if (holds(a, step->op, b) == (step->code == Code::jump_if)) next = first + step->c;
+        break;
+      case Code::again:
+        if (--values[step->result] != 0) {
+          next = first + step->c;
+        } else if ((step->flags & Step::must_break) != 0) {
+          return stop(WEFT_ERROR_REPEAT_EXHAUSTED);
+        }
+        break;
+      case Code::load:
+      case Code::nothing: break;
+    }
+    step = next;
+  }
+  return stop(WEFT_OK);
+}
+
+}  // namespace weft::program

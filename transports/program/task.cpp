@@ -1,0 +1,70 @@
+#include "transports/program/task.hpp"
+
+#include <cstring>
+
+namespace weft::program {
+namespace {
+
+Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept {
+  const weft_layout* const in_region = op.region_layout;
+  const weft_layout* const in_buffer = op.buffer_layout;
+  size = in_region != nullptr   ? in_region->shape.size
+         : in_buffer != nullptr ? in_buffer->shape.size
+                                : op.size;
+  if (in_buffer != nullptr ? in_buffer->shape.size != size || in_buffer->shape.extent > op.size
+                           : size > op.size) {
+    return WEFT_ERROR_INVALID_ARGUMENT;
+  }
+  return bounds.check(op.offset, in_region != nullptr ? in_region->shape.extent : size,
+                      op.kind == WEFT_OP_PUT);
+}
+
+}  // namespace
+
+Status admit(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept {
+  size = op.size;
+  if (op.buffer == nullptr && op.size != 0) return WEFT_ERROR_INVALID_ARGUMENT;
+  switch (op.kind) {
+    case WEFT_OP_GET:
+    case WEFT_OP_PUT: return admit_transfer(op, bounds, size);
+    case WEFT_OP_ATOMIC:
+      if (!is_atomic(op.atomic, op.type) || (op.buffer != nullptr && op.size < width_of(op.type))) {
+        return WEFT_ERROR_INVALID_ARGUMENT;
+      }
+      return bounds.check_atomic(op.offset, op.atomic, op.type);
+    case WEFT_OP_CHAIN:
+      if (op.chain == nullptr || !chain_of(op).complete()) return WEFT_ERROR_INVALID_ARGUMENT;
+      chain_of(op).reset();
+      return WEFT_OK;
+    case WEFT_OP_SEND: return op.size <= WEFT_MAX_MESSAGE ? WEFT_OK : WEFT_ERROR_LIMIT_EXCEEDED;
+  }
+  return WEFT_ERROR_INVALID_ARGUMENT;
+}
+
+Status execute(const weft_op& op, std::uint64_t size, const Memory& memory, std::uint16_t& step) noexcept {
+  auto* const buffer = static_cast<std::byte*>(op.buffer);
+  switch (op.kind) {
+    case WEFT_OP_CHAIN: {
+      Chain& chain = chain_of(op);
+      Run state{chain.steps(), chain.values().data()};
+      const Status status = run(memory, state);
+      if (status != WEFT_OK) step = static_cast<std::uint16_t>(state.next);
+      return status;
+    }
+    case WEFT_OP_ATOMIC: {
+      std::uint64_t previous = 0;
+      const Status status = atomic(memory, op.offset, op.atomic, op.type, op.operand, op.expected, previous);
+      if (status == WEFT_OK && buffer != nullptr) std::memcpy(buffer, &previous, width_of(op.type));
+      return status;
+    }
+    case WEFT_OP_SEND: return deliver(memory, {buffer, size});
+    default: {
+      const Shape packed = Shape::contiguous(size);
+      const Shape& in_region = op.region_layout != nullptr ? op.region_layout->shape : packed;
+      const Shape& in_buffer = op.buffer_layout != nullptr ? op.buffer_layout->shape : packed;
+      return transfer(memory, op.kind == WEFT_OP_PUT, op.offset, in_region, 0, {buffer, in_buffer}, size);
+    }
+  }
+}
+
+}  // namespace weft::program

@@ -1,0 +1,91 @@
+// One operation, from the moment a queue takes it until it ends.
+#pragma once
+
+#include <weft/c/queue.h>
+
+#include <utility>
+
+#include "transports/program/chain.hpp"
+#include "transports/program/executor.hpp"
+#include "transports/program/layout.hpp"
+
+namespace weft::tether {
+class Attachment;
+}
+
+namespace weft::program {
+
+/// Checks all that can be known of an operation without the memory, so that every path refuses alike and
+/// before a byte moves. `size` becomes the number of bytes that a get, a put or a send moves.
+Status admit(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept;
+
+/// Runs an admitted operation on memory that this process can reach. `step` is set when a chain fails.
+Status execute(const weft_op& op, std::uint64_t size, const Memory& memory, std::uint16_t& step) noexcept;
+
+inline Chain& chain_of(const weft_op& op) noexcept { return static_cast<Chain&>(*op.chain); }
+
+/// An operation on a region that is not mapped, or one that waits for its turn.
+struct Task {
+  weft_op op;
+  Task* next = nullptr;
+  tether::Attachment* attachment = nullptr;
+  std::uint64_t failures_reaped = 0;  ///< by its queue when it was prepared, for a fence
+
+  // The transfer in hand: the operation's own, or a bulk step of its chain.
+  bool write = false;
+  std::uint64_t offset = 0;
+  std::byte* buffer = nullptr;
+  std::uint64_t size = 0;
+  std::uint64_t issued = 0;  ///< of `size`; the rest is not yet cut into parts
+
+  std::uint32_t parts = 0;  ///< in flight
+  bool waiting = false;     ///< whether there is more to cut
+  bool queued = false;      ///< whether it is in line to be cut
+  bool bulk = false;        ///< whether the transfer in hand is a chain's
+  bool touched = false;     ///< whether a write of it may have landed
+  std::uint16_t step = 0;
+  Status status = WEFT_OK;
+
+  /// Whether what is cut next is a range of bytes.
+  bool is_transfer() const noexcept { return bulk || op.kind == WEFT_OP_GET || op.kind == WEFT_OP_PUT; }
+
+  Shape region_shape() const noexcept { return shape_of(op.region_layout); }
+  Shape buffer_shape() const noexcept { return shape_of(op.buffer_layout); }
+
+  /// The first failure is the one that is reported.
+  void fail(Status failure) noexcept {
+    if (status == WEFT_OK) status = failure;
+  }
+
+ private:
+  Shape shape_of(const weft_layout* layout) const noexcept {
+    return layout != nullptr && !bulk ? layout->shape : Shape::contiguous(size);
+  }
+};
+
+/// First in, first out, through the tasks' own links.
+class TaskList {
+ public:
+  bool empty() const noexcept { return head_ == nullptr; }
+  Task& front() const noexcept { return *head_; }
+
+  void push(Task& task) noexcept {
+    task.next = nullptr;
+    (head_ == nullptr ? head_ : tail_->next) = &task;
+    tail_ = &task;
+  }
+  Task& pop() noexcept { return *std::exchange(head_, head_->next); }
+
+  /// Moves all of `other` to the end.
+  void splice(TaskList& other) noexcept {
+    if (other.empty()) return;
+    (head_ == nullptr ? head_ : tail_->next) = std::exchange(other.head_, nullptr);
+    tail_ = other.tail_;
+  }
+
+ private:
+  Task* head_ = nullptr;
+  Task* tail_ = nullptr;
+};
+
+}  // namespace weft::program

@@ -1,0 +1,184 @@
+#include "transports/server/loop.hpp"
+
+#include <sys/epoll.h>
+
+#include "base/log.hpp"
+#include "transports/patience.hpp"
+#include "transports/tether/socket.hpp"
+
+namespace weft::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+// One-sided traffic shows only as a wake-up, so this also bounds how often that costs a sleep.
+constexpr auto polling_limit = 4ms;
+constexpr auto tether_period = 200us;
+constexpr int tick_ms = 1;
+constexpr int deadline_tick_ms = 50;
+
+}  // namespace
+
+Loop::Loop(const base::FabricConfig& config, std::uint64_t server, Registry& registry)
+    : server_(server),
+      registry_(registry),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      local_listener_(tether::Address({base::Rail::Kind::local, "weft-" + base::random_hex(16)}).listen()),
+      ip_listener_(tether::Address(tether::ip_rail(config.address, 0)).listen()),
+      local_rail_(tether::Address::of(local_listener_.get()).rail()),
+      ip_rail_(tether::Address::of(ip_listener_.get()).rail()),
+      switchboard_(config.strict_registration) {
+  if (const std::string host = tether::Address::of(ip_listener_.get()).host();
+      host == "0.0.0.0" || host == "::") {
+    base::fail(Errc::bad_configuration,
+               "cannot serve memory at {}: clients are told this address, so name one that they can reach",
+               host);
+  }
+  for (const int fd : {thread_.bell().fd(), local_listener_.get(), ip_listener_.get()}) {
+    watch(EPOLL_CTL_ADD, fd, EPOLLIN);
+  }
+  sleep_set_.reserve(Switchboard::max_responders + 1);
+  thread_.start("weft-server", [this] { run(); });
+}
+
+void Loop::revoke(Registry::Grants grants) {
+  auto waiter = std::make_shared<std::promise<void>>();
+  const std::future<void> released = waiter->get_future();
+  {
+    const std::scoped_lock lock(mutex_);
+    revocations_.push_back({std::move(waiter), std::move(grants)});
+  }
+  thread_.bell().ring();
+  released.wait();
+}
+
+void Loop::run() noexcept {
+  Patience patience(polling_limit);
+  while (!thread_.stopping()) {
+    if (serve_fabric()) {
+      patience.renew();
+    } else if (switchboard_.responders().empty() || !patience.keep_polling(Clock::now())) {
+      if (sleep()) patience.renew();
+      serve_tethers();
+    }
+  }
+}
+
+bool Loop::serve_fabric() noexcept {
+  bool worked = false;
+  for (auto& [key, responder] : switchboard_.responders()) worked |= responder.collect();
+  // Between taking requests and running them: a server that was frozen meanwhile first learns which
+  // sessions their clients have given up.
+  if (Clock::now() - tethers_served_ > tether_period) serve_tethers();
+  for (auto& [key, responder] : switchboard_.responders()) responder.answer();
+  return worked;
+}
+
+// Returns whether the fabric has work.
+bool Loop::sleep() noexcept {
+  int timeout_ms = with_deadlines_.empty() && accepting_ ? -1 : deadline_tick_ms;
+  sleep_set_.assign({{.fd = epoll_.get(), .events = POLLIN}});
+  for (auto& [key, responder] : switchboard_.responders()) {
+    if (!responder.may_sleep()) return true;
+    if (responder.needs_ticks()) timeout_ms = tick_ms;
+    sleep_set_.push_back({.fd = responder.wait_fd(), .events = POLLIN});
+  }
+  const int ready = poll(sleep_set_.data(), sleep_set_.size(), timeout_ms);
+  return ready > (sleep_set_[0].revents != 0 ? 1 : 0);
+}
+
+void Loop::serve_tethers() noexcept {
+  std::array<epoll_event, 256> events;
+  tethers_served_ = Clock::now();
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+    const int fd = event.data.fd;
+    try {
+      if (fd == thread_.bell().fd()) {
+        apply_revocations();
+      } else if (fd == local_listener_.get() || fd == ip_listener_.get()) {
+        accept_from(fd);
+      } else if (const auto found = connections_.find(fd); found != connections_.end()) {
+        found->second.peer->serve();
+        review(fd);
+      }
+    } catch (const std::exception& error) {
+      base::log(base::LogLevel::error, "the memory server drops a client: {}", error.what());
+      connections_.erase(fd);
+    }
+  }
+  if (!with_deadlines_.empty()) expire_peers();
+  if (count == 0 && !accepting_) set_accepting(true);
+}
+
+void Loop::accept_from(int listener) {
+  base::Fd socket = tether::accept_from(listener);
+  if (!socket) {
+    // The connection stays in the backlog, and would wake this thread without end.
+    if (errno == EMFILE || errno == ENFILE) set_accepting(false);
+    return;
+  }
+  const int fd = socket.get();
+  auto peer = std::make_unique<Peer>(std::move(socket), server_, registry_, switchboard_);
+  watch(EPOLL_CTL_ADD, fd, EPOLLIN);
+  connections_[fd] = {std::move(peer), EPOLLIN};
+  review(fd);
+}
+
+void Loop::set_accepting(bool accepting) noexcept {
+  accepting_ = accepting;
+  for (const int fd : {local_listener_.get(), ip_listener_.get()}) {
+    epoll_event event{.events = accepting ? EPOLLIN : 0U, .data = {.fd = fd}};
+    epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event);
+  }
+}
+
+void Loop::apply_revocations() {
+  thread_.bell().clear();
+  std::vector<Revocation> revocations;
+  {
+    const std::scoped_lock lock(mutex_);
+    revocations.swap(revocations_);
+  }
+  for (const Revocation& revocation : revocations) {
+    for (const std::shared_ptr<Grant>& grant : revocation.grants) {
+      while (!grant->holders.empty()) {
+        const Grant::Holder holder = grant->holders.back();
+        grant->holders.pop_back();
+        holder.peer->revoke(holder.handle, revocation.waiter);
+        review(holder.peer->channel().socket());
+      }
+    }
+  }
+}
+
+void Loop::expire_peers() {
+  const Clock::time_point now = Clock::now();
+  for (const int fd : std::exchange(with_deadlines_, {})) {
+    if (const auto found = connections_.find(fd); found != connections_.end()) {
+      found->second.peer->expire(now);
+      review(fd);
+    }
+  }
+}
+
+// After anything that a peer did.
+void Loop::review(int socket) {
+  Connection& connection = connections_.at(socket);
+  if (connection.peer->finished()) {
+    // Closing alone would leave it in the set while a forked child has a copy.
+    epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, socket, nullptr);
+    connections_.erase(socket);
+    return;
+  }
+  const std::uint32_t events = connection.peer->channel().has_unsent() ? EPOLLOUT : EPOLLIN;
+  if (std::exchange(connection.events, events) != events) watch(EPOLL_CTL_MOD, socket, events);
+  if (connection.peer->deadline()) with_deadlines_.insert(socket);
+}
+
+void Loop::watch(int operation, int fd, std::uint32_t events) {
+  epoll_event event{.events = events, .data = {.fd = fd}};
+  if (epoll_ctl(epoll_.get(), operation, fd, &event) != 0) base::fail_system("watch a socket");
+}
+
+}  // namespace weft::server

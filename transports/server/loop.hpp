@@ -1,0 +1,65 @@
+// A memory server's thread. It polls while there is work and sleeps when there is none.
+#pragma once
+
+#include <poll.h>
+
+#include <unordered_set>
+
+#include "transports/background.hpp"
+#include "transports/server/peer.hpp"
+
+namespace weft::server {
+
+class Loop {
+ public:
+  /// Listens on an abstract Unix socket, which leaves no file behind, and on a free TCP port. Throws.
+  Loop(const base::FabricConfig& config, std::uint64_t server, Registry& registry);
+
+  const base::Rail& local_rail() const noexcept { return local_rail_; }
+  const base::Rail& ip_rail() const noexcept { return ip_rail_; }
+
+  /// From any other thread. Returns when no peer can reach the memory through these grants, but by a mapping.
+  void revoke(Registry::Grants grants);
+
+ private:
+  struct Revocation {
+    Waiter waiter;
+    Registry::Grants grants;
+  };
+  struct Connection {
+    std::unique_ptr<Peer> peer;
+    std::uint32_t events = 0;
+  };
+
+  void run() noexcept;
+  bool serve_fabric() noexcept;
+  bool sleep() noexcept;
+  void serve_tethers() noexcept;
+  void accept_from(int listener);
+  void set_accepting(bool accepting) noexcept;
+  void apply_revocations();
+  void expire_peers();
+  void review(int socket);
+  void watch(int operation, int fd, std::uint32_t events);
+
+  const std::uint64_t server_;
+  Registry& registry_;
+  base::Fd epoll_;
+  base::Fd local_listener_;
+  base::Fd ip_listener_;
+  base::Rail local_rail_;
+  base::Rail ip_rail_;
+
+  Switchboard switchboard_;
+  std::unordered_map<int, Connection> connections_;
+  std::unordered_set<int> with_deadlines_;
+  bool accepting_ = true;
+  Clock::time_point tethers_served_{};
+  std::vector<pollfd> sleep_set_;
+
+  std::mutex mutex_;
+  std::vector<Revocation> revocations_;
+  Background thread_;
+};
+
+}  // namespace weft::server

@@ -1,0 +1,69 @@
+#include "transports/server/memory_server.hpp"
+
+#include "base/host.hpp"
+#include "transports/server/loop.hpp"
+#include "transports/server/open.hpp"
+
+namespace weft::server {
+
+MemoryServer::MemoryServer(base::FabricConfig config)
+    : config_(std::move(config)), id_(base::random_u64()), host_(base::host_identity()) {}
+
+MemoryServer::~MemoryServer() = default;
+
+void MemoryServer::listen() {
+  const std::scoped_lock lock(mutex_);
+  if (!loop_) loop_ = std::make_unique<Loop>(config_, id_, registry_);
+}
+
+Loop* MemoryServer::loop() const {
+  const std::scoped_lock lock(mutex_);
+  return loop_.get();
+}
+
+void MemoryServer::add_rails(base::Descriptor& descriptor) const {
+  const Loop* const listening = loop();
+  if (listening == nullptr) return;
+  std::vector<base::Rail>& rails = descriptor.extents.at(0).copies.at(0).rails;
+  rails = {listening->ip_rail()};
+  const std::shared_ptr<const Grant> grant = find(descriptor.token);
+  if (grant && grant->chunk->segment() != nullptr) rails.insert(rails.begin(), listening->local_rail());
+}
+
+base::ChunkId MemoryServer::expose(std::span<std::byte> memory) {
+  return registry_.add(std::make_shared<Chunk>(memory), {});
+}
+
+base::ChunkId MemoryServer::create(const base::PoolConfig& pool, std::uint64_t size_bytes,
+                                   std::function<void()> on_freed) {
+  return registry_.add(std::make_shared<Chunk>(pool, size_bytes), std::move(on_freed));
+}
+
+base::Descriptor MemoryServer::grant(base::ChunkId chunk, base::Rights rights) {
+  const auto [token, granted] = registry_.grant(chunk, rights == base::Rights::read_write);
+  const std::uint64_t size_bytes = granted->chunk->memory(false).bounds.size;
+  base::Descriptor descriptor{.epoch = granted->epoch,
+                              .size_bytes = size_bytes,
+                              .rights = rights,
+                              .token = token,
+                              .extents = {{0, size_bytes, {{id_, host_, {}}}}}};
+  add_rails(descriptor);
+  return descriptor;
+}
+
+void MemoryServer::revoke(const base::Token& token) { withdraw(registry_.remove(token)); }
+
+void MemoryServer::destroy(base::ChunkId chunk) { withdraw(registry_.remove(chunk)); }
+
+// The loop gets copies, so that as a rule the memory is freed on this thread and stalls no client.
+void MemoryServer::withdraw(const Registry::Grants& grants) {
+  if (Loop* const listening = loop(); listening != nullptr && !grants.empty()) listening->revoke(grants);
+}
+
+std::unique_ptr<base::MemorySource> open_memory_server(const base::Config& config) {
+  auto server = std::make_unique<MemoryServer>(config.fabric);
+  server->listen();
+  return server;
+}
+
+}  // namespace weft::server

@@ -1,0 +1,48 @@
+// The serving side of every path. It runs in weftd, behind the embedded pools, and in any process that
+// exposes memory.
+#pragma once
+
+#include "transports/server/registry.hpp"
+
+namespace weft::server {
+
+class Loop;
+
+/// Thread-safe. It has no thread and no socket until `listen`.
+class MemoryServer final : public base::MemorySource {
+ public:
+  explicit MemoryServer(base::FabricConfig config);
+  ~MemoryServer() override;
+
+  std::uint64_t id() const noexcept { return id_; }
+
+  /// Lets other processes in, if it has not yet. Descriptors have rails from then on.
+  void listen();
+  /// Gives one of this server's descriptors the rails that it has now.
+  void add_rails(base::Descriptor& descriptor) const;
+
+  /// Serves memory that the caller owns. Once `destroy` has returned, no peer touches it.
+  base::ChunkId expose(std::span<std::byte> memory);
+
+  /// For a holder in this process, which needs no path. Null if the token is not good.
+  std::shared_ptr<const Grant> find(const base::Token& token) const { return registry_.find(token); }
+
+  base::ChunkId create(const base::PoolConfig& pool, std::uint64_t size_bytes,
+                       std::function<void()> on_freed) override;
+  base::Descriptor grant(base::ChunkId chunk, base::Rights rights) override;
+  void revoke(const base::Token& token) override;
+  void destroy(base::ChunkId chunk) override;
+
+ private:
+  Loop* loop() const;
+  void withdraw(const Registry::Grants& grants);
+
+  const base::FabricConfig config_;
+  const std::uint64_t id_;
+  const std::string host_;
+  Registry registry_;
+  mutable std::mutex mutex_;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace weft::server

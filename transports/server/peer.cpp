@@ -1,0 +1,139 @@
+#include "transports/server/peer.hpp"
+
+#include "transports/tether/socket.hpp"
+
+namespace weft::server {
+
+using tether::Kind;
+using tether::Message;
+
+Peer::Peer(base::Fd socket, std::uint64_t server, Registry& registry, Switchboard& switchboard)
+    : channel_(std::move(socket)),
+      server_(server),
+      registry_(registry),
+      switchboard_(switchboard),
+      greeting_deadline_(Clock::now() + greeting_grace) {}
+
+Peer::~Peer() {
+  switchboard_.close_all(holdings_);
+  while (!holds_.empty()) detach(holds_.begin()->first);
+}
+
+void Peer::serve() {
+  // A bounded turn, so that one talkative client does not hold up the rest.
+  constexpr int turn = 64;
+  channel_.flush();
+  for (int served = 0; served < turn && !channel_.has_unsent(); ++served) {
+    const std::optional<tether::Parcel> parcel = channel_.receive();
+    if (!parcel) break;
+    handle(parcel->message);
+  }
+}
+
+void Peer::handle(const Message& request) {
+  tether::Parcel reply{{.kind = Kind::reply, .call = request.call, .handle = request.handle}};
+  try {
+    if (request.server != server_) {
+      base::fail(Errc::peer_lost, "the region's memory server is gone, and another has its address");
+    }
+    switch (request.kind) {
+      case Kind::ping: break;
+      case Kind::attach: attach(request, reply); break;
+      case Kind::detach: detach(request.handle); break;
+      case Kind::open_session: open_session(request, reply.message); break;
+      case Kind::close_session: switchboard_.close(request.link); break;
+      default: base::fail(Errc::unsupported, "the memory server does not know this request; upgrade it");
+    }
+  } catch (const Error& error) {
+    reply.message.status = base::status_of(base::code_of(error));
+    reply.message.text.set(fmt::format("the memory server says: {}", error.what()));
+  }
+  if (request.call != 0) channel_.send(reply.message, std::move(reply.fd));
+}
+
+// On the address at which this client reached the server, which the client can therefore reach.
+fabric::Responder& Peer::responder(const Message& request) {
+  const tether::Address local = tether::Address::of(channel_.socket());
+  if (local.is_local()) base::fail(Errc::unsupported, "a fabric session needs a tether over IP");
+  return switchboard_.responder(request.provider.get(), local.host());
+}
+
+void Peer::attach(const Message& request, tether::Parcel& reply) {
+  Hold hold{.grant = registry_.find(request.token), .mapped = (request.flags & Message::map) != 0};
+  if (!hold.grant) base::fail(Errc::lease_ended, "the lease has ended");
+  greeting_deadline_.reset();
+  if (request.epoch != hold.grant->epoch)
+    base::fail(Errc::stale_epoch, "the region's descriptor is out of date");
+  if (holds_.contains(request.handle)) base::fail(Errc::malformed, "the handle is in use");
+  if (holds_.size() == max_holds)
+    base::fail(Errc::limit_exceeded, "a client holds at most {} regions", max_holds);
+
+  const Chunk& chunk = *hold.grant->chunk;
+  const bool writable = hold.grant->writable && (request.flags & Message::writable) != 0;
+  const program::Memory memory = chunk.memory(writable);
+  Message& answer = reply.message;
+  if (!hold.mapped) {
+    hold.key = responder(request).open_key(memory);
+    holdings_.emplace(request.handle, memory);
+  } else if (chunk.segment() == nullptr || !tether::Address::of(channel_.socket()).is_local()) {
+    base::fail(Errc::unsupported, "this memory cannot be mapped");
+  } else {
+    reply.fd = chunk.segment()->share(writable);
+  }
+
+  answer.flags = (writable ? Message::writable : 0) | (hold.key ? Message::keyed : 0);
+  answer.size_bytes = memory.bounds.size;
+  answer.page_bytes = static_cast<std::uint32_t>(chunk.page_bytes());
+  answer.node = chunk.node();
+  if (hold.key) {
+    answer.key = hold.key.key();
+    answer.address = hold.key.address();
+  }
+  hold.grant->holders.push_back({this, request.handle});
+  holds_.emplace(request.handle, std::move(hold));
+}
+
+void Peer::detach(std::uint32_t handle) noexcept {
+  const auto hold = holds_.extract(handle);
+  if (!hold) return;
+  std::erase(hold.mapped().grant->holders, Grant::Holder{this, handle});
+  holdings_.erase(handle);
+  revoked_.erase(handle);
+}
+
+void Peer::open_session(const Message& request, Message& reply) {
+  if (greeting_deadline_) base::fail(Errc::lease_ended, "the client holds no lease here");
+  fabric::Responder& chosen = responder(request);
+  reply.text.set(chosen.name());
+  reply.session = switchboard_.open(request.link, chosen, request.text.get(), holdings_);
+}
+
+void Peer::revoke(std::uint32_t handle, const Waiter& waiter) {
+  channel_.send({.kind = Kind::revoked, .handle = handle});
+  Hold& hold = holds_.at(handle);
+  // A mapping cannot be taken away, so its memory stays set aside until the holder lets go or dies.
+  if (hold.mapped) return;
+  if (!hold.key || !switchboard_.has_sessions(holdings_)) return detach(handle);
+
+  // Closing the key now would stop no transfer under way, and the next would break the client's
+  // connection, along with its work on other regions.
+  holdings_.erase(handle);
+  hold.waiter = waiter;
+  revoked_.emplace(handle, Clock::now() + revocation_grace);
+}
+
+std::optional<Clock::time_point> Peer::deadline() const noexcept {
+  std::optional<Clock::time_point> earliest = greeting_deadline_;
+  for (const auto& [handle, time] : revoked_) earliest = std::min(earliest.value_or(time), time);
+  return earliest;
+}
+
+void Peer::expire(Clock::time_point now) {
+  if (deadline().value_or(Clock::time_point::max()) > now) return;
+  turned_away_ = greeting_deadline_.has_value();
+  switchboard_.close_all(holdings_);
+  channel_.send({.kind = Kind::sessions_cut});
+  while (!revoked_.empty()) detach(revoked_.begin()->first);
+}
+
+}  // namespace weft::server

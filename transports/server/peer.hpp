@@ -1,0 +1,69 @@
+// The server's end of one client's tether.
+#pragma once
+
+#include <future>
+
+#include "transports/clock.hpp"
+#include "transports/server/registry.hpp"
+#include "transports/server/switchboard.hpp"
+#include "transports/tether/channel.hpp"
+
+namespace weft::server {
+
+/// Whoever revokes a grant waits until the last copy of this is gone.
+using Waiter = std::shared_ptr<std::promise<void>>;
+
+/// Belongs to the server's thread. When it goes, so do its sessions and its hold on memory.
+class Peer {
+ public:
+  /// For a client to say that its one-sided transfers have ended, before they are ended for it.
+  static constexpr std::chrono::seconds revocation_grace{1};
+  /// For a new connection to show a good token.
+  static constexpr std::chrono::seconds greeting_grace{10};
+  static constexpr std::size_t max_holds = std::size_t{1} << 20;
+
+  Peer(base::Fd socket, std::uint64_t server, Registry& registry, Switchboard& switchboard);
+  Peer(const Peer&) = delete;
+  Peer& operator=(const Peer&) = delete;
+  ~Peer();
+
+  const tether::Channel& channel() const noexcept { return channel_; }
+
+  /// Serves what has come, but takes no request while a reply is unsent.
+  void serve();
+  void revoke(std::uint32_t handle, const Waiter& waiter);
+
+  /// When `expire` next has something to do.
+  std::optional<Clock::time_point> deadline() const noexcept;
+  void expire(Clock::time_point now);
+
+  /// Whether it should be destroyed.
+  bool finished() const noexcept { return turned_away_ || channel_.failure() != 0; }
+
+ private:
+  // Its members go in reverse: the key closes, then the memory is let go, then the waiter wakes.
+  struct Hold {
+    Waiter waiter;
+    std::shared_ptr<Grant> grant;
+    fabric::Registration key;
+    bool mapped = false;
+  };
+
+  void handle(const tether::Message& request);
+  void attach(const tether::Message& request, tether::Parcel& reply);
+  void detach(std::uint32_t handle) noexcept;
+  void open_session(const tether::Message& request, tether::Message& reply);
+  fabric::Responder& responder(const tether::Message& request);
+
+  tether::Channel channel_;
+  const std::uint64_t server_;
+  Registry& registry_;
+  Switchboard& switchboard_;
+  std::optional<Clock::time_point> greeting_deadline_;
+  bool turned_away_ = false;
+  std::unordered_map<std::uint32_t, Hold> holds_;
+  program::Holdings holdings_;
+  std::unordered_map<std::uint32_t, Clock::time_point> revoked_;  // keyed holds in their grace
+};
+
+}  // namespace weft::server

@@ -1,0 +1,63 @@
+#include "transports/server/registry.hpp"
+
+namespace weft::server {
+
+Chunk::Chunk(const base::PoolConfig& pool, std::uint64_t size_bytes)
+    : segment_(std::make_unique<mapped::Segment>(pool, size_bytes)),
+      bytes_(segment_->data(), size_bytes),
+      node_(pool.node ? static_cast<int>(*pool.node) : -1) {}
+
+Chunk::Chunk(std::span<std::byte> exposed) : inbox_(std::make_unique<program::Inbox>()), bytes_(exposed) {}
+
+Chunk::~Chunk() {
+  segment_.reset();
+  if (when_freed_) when_freed_();
+}
+
+base::ChunkId Registry::add(std::shared_ptr<Chunk> chunk, std::function<void()> on_freed) {
+  const std::scoped_lock lock(mutex_);
+  const base::ChunkId id{++last_id_};
+  chunks_.emplace(id, ChunkEntry{std::move(chunk), std::move(on_freed)});
+  return id;
+}
+
+std::pair<base::Token, std::shared_ptr<Grant>> Registry::grant(base::ChunkId chunk, bool writable) {
+  const base::Token token = base::Token::random();
+  const std::scoped_lock lock(mutex_);
+  const auto found = chunks_.find(chunk);
+  if (found == chunks_.end()) base::fail(Errc::not_found, "the memory has been released");
+  auto grant = std::make_shared<Grant>(Grant{found->second.chunk, writable});
+  found->second.tokens.push_back(token);
+  grants_.emplace(token, GrantEntry{chunk, grant});
+  return {token, std::move(grant)};
+}
+
+std::shared_ptr<Grant> Registry::find(const base::Token& token) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = grants_.find(token);
+  return found == grants_.end() ? nullptr : found->second.grant;
+}
+
+Registry::Grants Registry::remove(const base::Token& token) {
+  const std::scoped_lock lock(mutex_);
+  const auto entry = grants_.extract(token);
+  if (!entry) return {};
+  std::erase(chunks_.at(entry.mapped().chunk).tokens, token);
+  return {entry.mapped().grant};
+}
+
+Registry::Grants Registry::remove(base::ChunkId chunk) {
+  // Declared first, so that the memory goes after the lock does.
+  decltype(chunks_)::node_type entry;
+  const std::scoped_lock lock(mutex_);
+  entry = chunks_.extract(chunk);
+  if (!entry) return {};
+  entry.mapped().chunk->when_freed(std::move(entry.mapped().on_freed));
+  Grants grants;
+  for (const base::Token& token : entry.mapped().tokens) {
+    if (const auto removed = grants_.extract(token)) grants.push_back(removed.mapped().grant);
+  }
+  return grants;
+}
+
+}  // namespace weft::server

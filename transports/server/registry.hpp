@@ -1,0 +1,95 @@
+// What a memory server serves, and to whom.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "base/memory_source.hpp"
+#include "transports/mapped/segment.hpp"
+#include "transports/program/executor.hpp"
+#include "transports/program/inbox.hpp"
+
+namespace weft::server {
+
+class Peer;
+
+/// Leased memory, or memory that the process exposes. It lasts while the registry or a holder has it.
+class Chunk {
+ public:
+  Chunk(const base::PoolConfig& pool, std::uint64_t size_bytes);
+  explicit Chunk(std::span<std::byte> exposed);
+  Chunk(const Chunk&) = delete;
+  Chunk& operator=(const Chunk&) = delete;
+  ~Chunk();
+
+  program::Memory memory(bool writable) const noexcept {
+    return {bytes_.data(), {bytes_.size(), writable}, inbox_.get()};
+  }
+  /// Null for exposed memory, which no other process can map.
+  const mapped::Segment* segment() const noexcept { return segment_.get(); }
+  std::uint64_t page_bytes() const noexcept { return segment_ ? segment_->page_bytes() : 0; }
+  int node() const noexcept { return node_; }
+
+  /// The destructor runs it, after the memory has gone.
+  void when_freed(std::function<void()> call) noexcept { when_freed_ = std::move(call); }
+
+ private:
+  std::unique_ptr<mapped::Segment> segment_;
+  std::unique_ptr<program::Inbox> inbox_;
+  std::span<std::byte> bytes_;
+  int node_ = -1;
+  std::function<void()> when_freed_;
+};
+
+/// One token's rights to a chunk.
+struct Grant {
+  struct Holder {
+    Peer* peer;
+    std::uint32_t handle;
+
+    friend bool operator==(const Holder&, const Holder&) = default;
+  };
+
+  std::shared_ptr<Chunk> chunk;
+  bool writable = false;
+  std::uint64_t epoch = 1;
+  std::vector<Holder> holders{};  ///< only the server's thread uses it
+};
+
+/// Thread-safe.
+class Registry {
+ public:
+  using Grants = std::vector<std::shared_ptr<Grant>>;
+
+  base::ChunkId add(std::shared_ptr<Chunk> chunk, std::function<void()> on_freed);
+  /// Throws Errc::not_found.
+  std::pair<base::Token, std::shared_ptr<Grant>> grant(base::ChunkId chunk, bool writable);
+  /// Null if the token is not, or no longer, good.
+  std::shared_ptr<Grant> find(const base::Token& token) const;
+
+  /// Each forgets, and returns the grants that peers may still hold.
+  Grants remove(const base::Token& token);
+  Grants remove(base::ChunkId chunk);
+
+ private:
+  struct ChunkEntry {
+    std::shared_ptr<Chunk> chunk;
+    std::function<void()> on_freed;
+    std::vector<base::Token> tokens{};
+  };
+  struct GrantEntry {
+    base::ChunkId chunk;
+    std::shared_ptr<Grant> grant;
+  };
+
+  mutable std::mutex mutex_;
+  std::uint64_t last_id_ = 0;
+  std::unordered_map<base::ChunkId, ChunkEntry> chunks_;
+  std::unordered_map<base::Token, GrantEntry, base::TokenHash> grants_;
+};
+
+}  // namespace weft::server

@@ -1,0 +1,81 @@
+// A runtime's end of its tether to one memory server.
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "transports/background.hpp"
+#include "transports/clock.hpp"
+#include "transports/tether/channel.hpp"
+#include "transports/tether/socket.hpp"
+
+namespace weft::tether {
+
+class Attachment;
+
+/// A request on its way. If the tether breaks, the reply is made up and says WEFT_ERROR_PEER_LOST.
+struct Call {
+  std::atomic<bool> done = false;
+  Parcel reply;  ///< readable once done
+};
+
+/// Thread-safe. A Monitor's thread does all the receiving. A broken tether is dialled again by the next
+/// call, and then attaches its regions anew before anything else.
+class Tether {
+ public:
+  Tether(const Address& address, std::uint64_t server, const Bell& monitor) noexcept
+      : address_(address), server_(server), monitor_(monitor) {}
+
+  /// Never waits.
+  std::shared_ptr<Call> call(const Message& request);
+  /// A request with no reply, dropped if the tether is broken.
+  void tell(const Message& request) noexcept;
+
+  /// Rises whenever the server has closed this tether's sessions.
+  std::uint64_t generation() const noexcept { return generation_; }
+  bool connected() const noexcept;
+  /// This host's address on the way to the server. Throws if the tether is broken.
+  std::string local_host() const;
+
+  // For the monitor.
+
+  /// What to wait for. Sets `soon` if there is something to look at again that no event will announce.
+  pollfd interest(bool& soon) const noexcept;
+  void serve() noexcept;
+
+ private:
+  friend class Attachment;
+  using Lock = std::unique_lock<std::mutex>;
+
+  // All of these run under the mutex.
+  std::shared_ptr<Call> start(Message request);
+  void send(Message request);
+  void dial();
+  bool await(Lock& lock, const Call& call, Clock::duration timeout);
+  void dispatch(Parcel parcel);
+  void break_off(int number);
+  void finish(Call& call, int number);
+
+  const Address address_;
+  const std::uint64_t server_;
+  const Bell& monitor_;
+  std::atomic<std::uint64_t> generation_ = 0;
+
+  mutable std::mutex mutex_;
+  std::condition_variable answered_;
+  std::optional<Channel> channel_;
+  std::uint32_t last_call_ = 0;
+  std::uint32_t last_handle_ = 0;
+  std::unordered_map<std::uint32_t, std::shared_ptr<Call>> calls_;
+  std::unordered_map<std::uint32_t, Attachment*> attachments_;
+  std::vector<std::uint32_t> letting_go_;  // revoked, with one-sided transfers still in flight
+};
+
+}  // namespace weft::tether
