@@ -1,0 +1,9 @@
+# The target `weft` is the library.
+add_executable(weft_command child.cpp context.cpp explain.cpp files.cpp leases.cpp main.cpp report.cpp scratch.cpp
+                            transfer.cpp up.cpp)
+set_target_properties(weft_command PROPERTIES OUTPUT_NAME weft)
+target_link_libraries(weft_command PRIVATE weft_runtime weft_control weft_transports weft_base CLI11::CLI11
+                                           nlohmann_json::nlohmann_json)
+# Parsing arguments and printing tables gain nothing from optimisation, which triples their build time.
+set_source_files_properties(main.cpp report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEFT_VERSION="${PROJECT_VERSION}")

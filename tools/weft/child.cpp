@@ -1,0 +1,107 @@
+#include "tools/weft/child.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <chrono>
+
+#include "base/error.hpp"
+#include "tools/weft/report.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr std::chrono::seconds grace{10};
+
+[[noreturn]] void become(std::vector<std::string>& words, const std::optional<Child::Daemon>& daemon) {
+  if (daemon) {
+    ::setsid();
+    ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    ::dup2(daemon->output, STDOUT_FILENO);
+    if (daemon->lifeline >= 0) ::fcntl(daemon->lifeline, F_SETFD, 0);
+  }
+  std::vector<char*> argv;
+  argv.reserve(words.size() + 1);
+  for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
+  ::execvp(argv.front(), argv.data());
+
+  const int number = errno;
+  tell(fmt::format("cannot run {}: {}", words.front(), base::system_reason(number)));
+  ::_exit(number == ENOENT ? 127 : 126);
+}
+
+}  // namespace
+
+Pipe Pipe::open() {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) base::fail_system("make a pipe");
+  return {base::Fd(ends[0]), base::Fd(ends[1])};
+}
+
+Signals::Signals() {
+  // If it is ignored, as a parent may have left it, the kernel discards the children's statuses.
+  std::signal(SIGCHLD, SIG_DFL);
+  sigset_t awaited;
+  ::sigemptyset(&awaited);
+  for (const int number : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
+    ::sigaddset(&awaited, number);
+  // Under nohup a hang-up stays ignored.
+  struct sigaction hang_up {};
+  ::sigaction(SIGHUP, nullptr, &hang_up);
+  if (hang_up.sa_handler != SIG_IGN) ::sigaddset(&awaited, SIGHUP);
+
+  ::sigprocmask(SIG_BLOCK, &awaited, &original_mask_);
+  fd_ = base::Fd(::signalfd(-1, &awaited, SFD_CLOEXEC));
+  if (!fd_) base::fail_system("wait for signals");
+}
+
+signalfd_siginfo Signals::next() const {
+  signalfd_siginfo info{};
+  while (::read(fd_.get(), &info, sizeof info) < 0) {
+    if (errno != EINTR) base::fail_system("wait for a signal");
+  }
+  return info;
+}
+
+Child::Child(std::vector<std::string> words, const Signals& signals, std::optional<Daemon> daemon) {
+  const pid_t parent = ::getpid();
+  pid_ = ::fork();
+  if (pid_ < 0) base::fail_system("start " + words.front());
+  if (pid_ > 0) return;
+
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (::getppid() != parent) ::_exit(1);
+  ::sigprocmask(SIG_SETMASK, &signals.original_mask(), nullptr);
+  become(words, daemon);
+}
+
+Child::~Child() {
+  signal(SIGTERM);
+  signal(SIGCONT);
+  sigset_t ended;
+  ::sigemptyset(&ended);
+  ::sigaddset(&ended, SIGCHLD);
+  const auto deadline = std::chrono::steady_clock::now() + grace;
+  while (!status()) {
+    if (std::chrono::steady_clock::now() > deadline) signal(SIGKILL);
+    constexpr timespec pause{.tv_sec = 1, .tv_nsec = 0};
+    ::sigtimedwait(&ended, nullptr, &pause);
+  }
+}
+
+void Child::signal(int number) const noexcept {
+  if (!status_) ::kill(pid_, number);
+}
+
+std::optional<int> Child::status() noexcept {
+  int raw = 0;
+  if (!status_ && ::waitpid(pid_, &raw, WNOHANG) == pid_) {
+    status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+  }
+  return status_;
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,64 @@
+// Processes that do not outlive `weft up`, and the signals that it waits for.
+#pragma once
+
+#include <sys/signalfd.h>
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace weft::cli {
+
+struct Pipe {
+  static Pipe open();
+
+  base::Fd reader;
+  base::Fd writer;
+};
+
+/// Blocks SIGCHLD and the signals that would end this process, for good, and delivers them in turn.
+class Signals {
+ public:
+  Signals();
+
+  /// Polls readable while a signal waits.
+  int fd() const noexcept { return fd_.get(); }
+  signalfd_siginfo next() const;
+  /// The mask that this process started with.
+  const sigset_t& original_mask() const noexcept { return original_mask_; }
+
+ private:
+  sigset_t original_mask_{};
+  base::Fd fd_;
+};
+
+/// The kernel kills it when this process dies. This process must have only one thread.
+class Child {
+ public:
+  /// A daemon is kept from the terminal, so that Ctrl-C does not end it under the command that uses it.
+  struct Daemon {
+    int output;    ///< becomes its stdout
+    int lifeline;  ///< stays open for as long as it lives; -1 for none
+  };
+
+  /// As in a shell, the status is 127 if the program is not found and 126 if it cannot be run.
+  Child(std::vector<std::string> words, const Signals& signals, std::optional<Daemon> daemon = {});
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  /// Asks it to end, and kills it if it does not.
+  ~Child();
+
+  void signal(int number) const noexcept;
+  /// Once it has ended: its exit code, or 128 plus the signal.
+  std::optional<int> status() noexcept;
+
+ private:
+  pid_t pid_;
+  std::optional<int> status_;
+};
+
+}  // namespace weft::cli

@@ -1,0 +1,54 @@
+// The commands of `weft`, with their arguments parsed. Each throws weft::Error.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+#include <weft/runtime.hpp>
+
+#include "base/config.hpp"
+
+namespace weft::cli {
+
+/// The flags that every command takes.
+struct Context {
+  RuntimeOptions flags;
+  bool json = false;
+
+  /// weft.toml and the variables, with the flags on top.
+  base::Config config() const;
+  /// The same, for a command that makes no sense without a service.
+  base::Config service_config() const;
+  Runtime connect() const;
+};
+
+struct UpOptions {
+  std::optional<std::string> directory;
+  std::optional<std::uint64_t> memory_bytes;
+  std::optional<std::chrono::nanoseconds> lease_term;
+  std::vector<std::string> command;
+};
+
+/// Returns the exit status.
+int up(const Context& context, const UpOptions& options);
+
+void list_pools(const Context& context);
+void list_leases(const Context& context);
+void acquire(const Context& context, Request request);
+void release(const Context& context, const std::string& name);
+
+struct Transfer {
+  std::string name;
+  std::string file;  ///< "-" is stdin or stdout
+  std::uint64_t offset = 0;
+  std::optional<std::uint64_t> size_bytes;
+};
+
+void put(const Context& context, const Transfer& transfer);
+void get(const Context& context, const Transfer& transfer);
+
+void explain(const Context& context);
+
+}  // namespace weft::cli

@@ -1,0 +1,170 @@
+// The command line of `weft`. Only this file includes CLI11, which is slow to compile.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/units.hpp"
+#include "tools/weft/commands.hpp"
+#include "tools/weft/report.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr int failure_status = 1;
+constexpr int usage_status = 2;
+
+std::string as_typed(const std::string& text) { return text; }
+
+/// An option whose text goes through `parse` into `target`.
+template <class T, class Parse>
+CLI::Option* add(CLI::App& app, const std::string& name, const char* type, T& target, Parse parse,
+                 const std::string& help) {
+  const auto store = [name, &target, parse](const std::string& text) {
+    try {
+      target = parse(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  };
+  return app.add_option_function<std::string>(name, store, help)->type_name(type);
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "weft " WEFT_VERSION);
+    app_.footer("Example:\n  weft up -- sh -c 'weft acquire --size 64M --name scratch && weft leases'");
+    app_.require_subcommand(0, 1)->fallthrough();
+    add(app_, "--config", "FILE", context_.flags.config_file, as_typed,
+        "The weft.toml to read (WEFT_CONFIG)");
+    add(app_, "--service", "URL", context_.flags.service, as_typed, "The service to use (WEFT_SERVICE)");
+    add(app_, "--ca", "FILE", context_.flags.ca_file, as_typed, "The service's certificate (WEFT_CA)");
+    add_up();
+    add_leases();
+    add_transfers();
+    add_json(add_command("explain", "Show this host's tiers, huge pages and paths, and why any is closed",
+                         "explain", [this] { explain(context_); }));
+  }
+
+  int run(std::vector<std::string> words) {
+    take_command_to_run(words);
+    std::reverse(words.begin(), words.end());
+    try {
+      app_.parse(words);
+    } catch (const CLI::Success& request) {
+      return app_.exit(request);
+    } catch (const CLI::ParseError& error) {
+      tell(fmt::format("{}; {}", error.what(), advice()));
+      return usage_status;
+    }
+    if (!action_) {
+      std::cerr << app_.help();
+      return usage_status;
+    }
+    action_();
+    return status_;
+  }
+
+ private:
+  CLI::App& add_command(const char* name, const char* summary, const std::string& example,
+                        const std::function<void()>& action) {
+    names_.emplace_back(name);
+    CLI::App& command = *app_.add_subcommand(name, summary);
+    command.footer("Example:\n  weft " + example);
+    command.callback([this, action] { action_ = action; });
+    return command;
+  }
+
+  void add_json(CLI::App& command) { command.add_flag("--json", context_.json, "Print JSON, for scripts"); }
+
+  void add_up() {
+    auto& command = add_command("up", "Run a whole fabric on loopback, until interrupted or for `-- COMMAND`",
+                                "up --memory 4G -- ./my-program", [this] { status_ = up(context_, up_); });
+    add(command, "--dir", "DIR", up_.directory, as_typed,
+        "Keep the service's state here (default: discard it)");
+    add(command, "--memory", "SIZE", up_.memory_bytes, base::parse_size,
+        "The pool's size (default: the pools in weft.toml, else 1G)");
+    add(command, "--lease-term", "TIME", up_.lease_term, base::parse_duration,
+        "How long a dead holder's lease lasts (default: 30s)");
+  }
+
+  void add_leases() {
+    add_json(add_command("pools", "List the pools and their free memory", "pools --json",
+                         [this] { list_pools(context_); }));
+    add_json(add_command("leases", "List the leased regions", "leases", [this] { list_leases(context_); }));
+
+    auto& take = add_command("acquire", "Lease a named region that lasts until it is released",
+                             "acquire --size 4G --name table", [this] { acquire(context_, request_); });
+    add(take, "--size", "SIZE", request_.size, base::parse_size, "Such as 4096, 64M or 1.5GiB")->required();
+    take.add_option("--name", request_.name, "What others attach to it by")->required();
+    take.add_option("--pool", request_.pool, "Only from this pool");
+    add(take, "--tier", "TIER", request_.tier, base::parse_tier, "any, latency, bandwidth or capacity");
+    add_json(take);
+
+    add_command("release", "End a named region, for all of its holders", "release table",
+                [this] { release(context_, request_.name); })
+        .add_option("NAME", request_.name, "The region")
+        ->required();
+  }
+
+  void add_transfers() {
+    add_transfer(add_command("put", "Copy a file into a named region", "put table data.bin --offset 4K",
+                             [this] { put(context_, transfer_); }),
+                 "What to read; - is stdin", "Copy only this much (default: the whole file)");
+    add_transfer(add_command("get", "Copy a named region into a file", "get table copy.bin --size 1M",
+                             [this] { get(context_, transfer_); }),
+                 "What to write; - is stdout", "Copy only this much (default: up to the region's end)");
+  }
+
+  void add_transfer(CLI::App& command, const char* file_help, const char* size_help) {
+    command.add_option("NAME", transfer_.name, "The region")->required();
+    command.add_option("FILE", transfer_.file, file_help)->required();
+    add(command, "--offset", "SIZE", transfer_.offset, base::parse_size, "Where in the region to start");
+    add(command, "--size", "SIZE", transfer_.size_bytes, base::parse_size, size_help);
+  }
+
+  /// What follows `up ... --` bypasses CLI11, which would split a word such as `[a,b]`.
+  void take_command_to_run(std::vector<std::string>& words) {
+    const auto name = std::find_first_of(words.begin(), words.end(), names_.begin(), names_.end());
+    const auto dashes = std::find(name, words.end(), "--");
+    if (dashes == words.end() || *name != "up" || dashes + 1 == words.end()) return;
+    up_.command.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
+
+  std::string advice() const {
+    const auto chosen = app_.get_subcommands();
+    const auto unknown = app_.remaining();
+    if (chosen.empty()) {
+      if (unknown.empty() || unknown.front().starts_with('-')) return "see `weft --help`";
+      return fmt::format("the nearest command is `weft {}`", base::nearest(unknown.front(), names_));
+    }
+    const std::string& name = chosen.front()->get_name();
+    const bool forgot_dashes = name == "up" && !unknown.empty() && !unknown.front().starts_with('-');
+    return forgot_dashes ? "put `--` before the command to run" : fmt::format("see `weft {} --help`", name);
+  }
+
+  CLI::App app_{"Leases composable memory, and moves data in and out of it.", "weft"};
+  std::vector<std::string_view> names_;
+  std::function<void()> action_;
+  int status_ = 0;
+
+  Context context_;
+  UpOptions up_;
+  Request request_;
+  Transfer transfer_;
+};
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  try {
+    return weft::cli::CommandLine().run({argv + std::min(argc, 1), argv + argc});
+  } catch (const std::exception& error) {
+    weft::cli::tell(error.what());
+    return weft::cli::failure_status;
+  }
+}
