@@ -1,0 +1,30 @@
+find_package(benchmark REQUIRED)
+
+# A loop of a few instructions runs at half the speed if it straddles a fetch boundary, and where it
+# falls must not decide a ratio.
+add_compile_options(-falign-loops=64)
+
+weft_layer(bench_harness
+  harness/cores.cpp harness/count_allocations.cpp harness/count_system_calls.cpp harness/patience.cpp
+  harness/private_fabric.cpp harness/race.cpp harness/server.cpp harness/testbed.cpp harness/work.cpp)
+target_link_libraries(weft_bench_harness PUBLIC weft_base weft::weft)
+if(WEFT_SANITIZE MATCHES "address|thread")
+  target_compile_definitions(weft_bench_harness PRIVATE WEFT_SANITIZED)
+endif()
+
+add_executable(weft-bench
+  cases.cpp compare.cpp json.cpp latency.cpp main.cpp render.cpp
+  entrants/fabric_client.cpp entrants/fabric_endpoint.cpp entrants/libfabric.cpp entrants/loops.cpp
+  entrants/plain_code.cpp entrants/plain_socket.cpp entrants/weft.cpp)
+target_include_directories(weft-bench PRIVATE ${libfabric_INCLUDE_DIRS})
+target_link_libraries(weft-bench PRIVATE
+  weft_bench_harness CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+if(TARGET weftd)
+  add_dependencies(weft-bench weftd)
+endif()
+# The limits get the compiler's best. What only parses and prints is not worth its build time.
+set_source_files_properties(entrants/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")
+set_source_files_properties(json.cpp main.cpp render.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(weft-microbench micro/mapped.cpp)
+target_link_libraries(weft-microbench PRIVATE weft_bench_harness benchmark::benchmark)

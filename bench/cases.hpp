@@ -1,0 +1,55 @@
+// The tables of what is measured, and of what weft is expected to reach.
+#pragma once
+
+#include <optional>
+
+#include "bench/entrants/entrants.hpp"
+
+namespace weft::bench {
+
+/// How weft's time must compare with a rival's.
+struct Target {
+  std::string text;
+  std::function<bool(double weft_ns, double rival_ns)> met;
+};
+
+struct Rival {
+  std::string name;
+  Entrant entrant;
+  std::optional<Target> target{};
+};
+
+/// A race between weft and its rivals.
+struct Case {
+  std::string name;
+  Work work;
+  Entrant weft;
+  std::vector<Rival> rivals;
+  bool per_block = false;  ///< times are given for one block, not for the whole work
+};
+
+/// A figure that is not a time.
+struct Gauge {
+  struct Reading {
+    double value;
+    std::string over;  ///< what it was taken over
+  };
+
+  std::string name;
+  std::string unit;
+  std::string target;
+  double bound;  ///< the target is met below this
+  std::function<Reading(Testbed&, Schedule)> read;
+};
+
+struct Suite {
+  std::vector<Case> cases;
+  std::vector<Gauge> gauges;
+};
+
+/// `weft-bench compare`
+Suite headline_suite();
+/// `weft-bench strides`
+Suite stride_suite();
+
+}  // namespace weft::bench

@@ -1,0 +1,92 @@
+#include "bench/compare.hpp"
+
+#include <fnmatch.h>
+
+#include "base/error.hpp"
+#include "bench/progress.hpp"
+
+namespace weft::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Schedule full_schedule{.rounds = 11, .turn = 30ms};
+constexpr Schedule quick_schedule{.rounds = 3, .turn = 5ms};
+
+void keep_matches(Suite& suite, const std::vector<std::string>& patterns) {
+  if (patterns.empty()) return;
+  const std::string example = suite.cases.front().name;
+  std::vector<bool> used(patterns.size());
+  const auto unwanted = [&](const auto& row) {
+    bool wanted = false;
+    for (std::size_t i = 0; i < patterns.size(); ++i) {
+      if (fnmatch(('*' + patterns[i] + '*').c_str(), row.name.c_str(), FNM_CASEFOLD) != 0) continue;
+      used[i] = wanted = true;
+    }
+    return !wanted;
+  };
+  std::erase_if(suite.cases, unwanted);
+  std::erase_if(suite.gauges, unwanted);
+  for (std::size_t i = 0; i < patterns.size(); ++i) {
+    if (used[i]) continue;
+    base::fail(Errc::not_found,
+               "no case matches '{}'; give a part of a name such as '{}', with * for any text", patterns[i],
+               example);
+  }
+}
+
+CaseResult run_case(const Case& row, Testbed& testbed, Schedule schedule) {
+  std::vector<std::vector<Entry>> competitors{row.weft(testbed, row.work)};
+  for (const Rival& rival : row.rivals) competitors.push_back(rival.entrant(testbed, row.work));
+
+  auto timings = race(competitors, testbed.memory(), schedule, [&] { testbed.fabric().await_sleep(); });
+  const double blocks = row.per_block ? static_cast<double>(row.work.shape.count) : 1;
+  for (Timing& timing : timings) {
+    timing.median_ns /= blocks;
+    timing.p99_ns /= blocks;
+  }
+
+  CaseResult result{row.name, timings.front(), {}};
+  for (std::size_t i = 0; i < row.rivals.size(); ++i) {
+    const Timing& timing = timings[i + 1];
+    std::optional<Verdict> verdict;
+    if (const auto& target = row.rivals[i].target) {
+      verdict = {target->text, target->met(result.weft.median_ns, timing.median_ns)};
+    }
+    result.rivals.push_back({row.rivals[i].name, timing, timing.median_ns / result.weft.median_ns, verdict});
+  }
+  return result;
+}
+
+}  // namespace
+
+Comparison compare(Suite suite, const CompareOptions& options) {
+  keep_matches(suite, options.only);
+  if (options.targets_only) {
+    for (Case& row : suite.cases) std::erase_if(row.rivals, [](const Rival& rival) { return !rival.target; });
+  }
+
+  Testbed testbed;
+  Comparison found{testbed.cores(), testbed.page_size(), options.quick ? quick_schedule : full_schedule};
+  if (found.cores.client == found.cores.servers) {
+    fmt::print(stderr, "weft-bench: both ends share one core, so a round trip measures the scheduler\n");
+  }
+
+  Progress progress(suite.cases.size() + suite.gauges.size());
+  for (const Case& row : suite.cases) {
+    progress.begin(row.name);
+    try {
+      found.cases.push_back(run_case(row, testbed, found.schedule));
+    } catch (const Error& error) {
+      base::fail(base::code_of(error), "{}: {}", row.name, error.what());
+    }
+  }
+  for (const Gauge& gauge : suite.gauges) {
+    progress.begin(gauge.name);
+    const auto [value, over] = gauge.read(testbed, found.schedule);
+    found.gauges.push_back({gauge.name, value, gauge.unit, over, {gauge.target, value < gauge.bound}});
+  }
+  return found;
+}
+
+}  // namespace weft::bench

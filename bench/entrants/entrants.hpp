@@ -1,0 +1,40 @@
+// Who can do a piece of work: weft, its peers, and the limits.
+#pragma once
+
+#include "bench/harness/race.hpp"
+#include "bench/harness/testbed.hpp"
+
+namespace weft::bench {
+
+/// Offers one entry for each setting that may be its best.
+using Entrant = std::function<std::vector<Entry>(Testbed&, const Work&)>;
+
+// Through weft.
+
+/// One blocking call: contiguous, with a layout, or with a chain.
+Entrant weft_call(Path path);
+/// One operation for each block, prepared and submitted as the queue's depth allows.
+Entrant weft_stream(Path path);
+/// With no layout: one operation for each block, or a strided buffer packed by a plain loop.
+Entrant weft_by_hand(Path path);
+/// The same bytes in one block.
+Entrant weft_contiguous(Path path);
+
+// Peers.
+
+enum class Lists { longest, none };
+Entrant libfabric(const std::string& provider, Lists lists = Lists::longest);
+
+// Limits.
+
+/// A load, memcpy or loop on the mapping, compiled for the work's shape.
+Entrant plain_code();
+/// One request and one reply on a polled TCP socket, with plain code at the other end.
+Entrant plain_socket();
+
+// The other ends, which `weft-bench target NAME` runs. Each prints `ready`, and serves until interrupted.
+
+void serve_libfabric(const std::string& provider, std::span<std::byte> region);
+void serve_socket(std::span<std::byte> region);
+
+}  // namespace weft::bench

@@ -1,0 +1,28 @@
+#include "bench/harness/cores.hpp"
+
+#include <sched.h>
+
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace weft::bench {
+
+Cores choose_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) base::fail_system("list this process's cores");
+  std::vector<int> cores;
+  for (int core = 0; core < CPU_SETSIZE && cores.size() < 2; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+  }
+  return {cores.front(), cores.back()};
+}
+
+bool pin_to(int core) noexcept {
+  cpu_set_t only;
+  CPU_ZERO(&only);
+  CPU_SET(core, &only);
+  return sched_setaffinity(0, sizeof only, &only) == 0;
+}
+
+}  // namespace weft::bench

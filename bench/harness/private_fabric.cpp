@@ -1,0 +1,48 @@
+#include "bench/harness/private_fabric.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.hpp"
+
+namespace weft::bench {
+
+PrivateFabric::Directory::Directory() : path(std::filesystem::temp_directory_path() / "weft-bench-XXXXXX") {
+  if (mkdtemp(path.data()) == nullptr) base::fail_system("make the directory " + path);
+}
+
+PrivateFabric::Directory::~Directory() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& provider, int core)
+    : config_file_(directory_.path + "/weft.toml") {
+  // Even when empty, the file keeps the user's own out of the measurement.
+  std::ofstream(config_file_) << (provider.empty() ? "" : "[fabric]\nprovider = \"" + provider + "\"\n");
+  setenv("FI_TCP_IFACE", "lo", 1);
+
+  const std::string weftd = sibling_program("weftd");
+  const std::string state = directory_.path + "/state";
+  service_.emplace(std::vector<std::string>{weftd, "--dir", state, "--config", config_file_}, core);
+
+  std::string token;
+  std::ifstream(state + "/admin.token") >> token;
+  setenv("WEFT_TOKEN", token.c_str(), 1);
+  setenv("WEFT_CA", (state + "/ca.pem").c_str(), 1);
+  agent_.emplace(std::vector<std::string>{weftd, "--join", service_->ready(), "--memory",
+                                          std::to_string(memory_bytes), "--config", config_file_},
+                 core);
+}
+
+Runtime PrivateFabric::open(std::optional<Path> transport) const {
+  return Runtime::open({.config_file = config_file_, .service = service_->ready(), .transport = transport});
+}
+
+void PrivateFabric::await_sleep() const {
+  agent_->await_sleep();
+  service_->await_sleep();
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,38 @@
+// A weftd service and one memory agent on loopback, for this process alone.
+#pragma once
+
+#include <optional>
+#include <weft/runtime.hpp>
+
+#include "bench/harness/server.hpp"
+
+namespace weft::bench {
+
+class PrivateFabric {
+ public:
+  /// An empty `provider` leaves the choice to weft. Sets WEFT_CA and WEFT_TOKEN in this process.
+  PrivateFabric(std::uint64_t memory_bytes, const std::string& provider, int core);
+
+  Runtime open(std::optional<Path> transport) const;
+
+  void await_sleep() const;
+  /// Of both processes.
+  std::chrono::nanoseconds cpu_time() const { return service_->cpu_time() + agent_->cpu_time(); }
+
+ private:
+  struct Directory {
+    Directory();
+    Directory(const Directory&) = delete;
+    Directory& operator=(const Directory&) = delete;
+    ~Directory();
+
+    std::string path;
+  };
+
+  Directory directory_;
+  std::string config_file_;
+  std::optional<Server> service_;
+  std::optional<Server> agent_;
+};
+
+}  // namespace weft::bench

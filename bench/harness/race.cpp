@@ -1,0 +1,114 @@
+#include "bench/harness/race.hpp"
+
+#include "base/error.hpp"
+#include "bench/harness/patience.hpp"
+#include "bench/harness/statistics.hpp"
+
+namespace weft::bench {
+namespace {
+
+// Reading the clock takes some 25 ns, which is under 1% of this.
+constexpr double min_sample_ns = 4000;
+constexpr std::size_t min_samples_per_turn = 3;
+
+/// An entry and what its turns have shown.
+class Lane {
+ public:
+  explicit Lane(const Entry& entry) : entry_(&entry) {}
+
+  void take_turn(Memory memory, std::uint64_t seed, std::chrono::nanoseconds length) {
+    stop_if_interrupted();
+    const Expectation expectation(entry_->work, memory, seed);
+    if (entry_->target != nullptr) entry_->target->thaw();
+
+    // One operation on fresh bytes: an entry that returns before they land fails here.
+    entry_->run(1);
+    check(expectation);
+    if (batch_ == 0) calibrate();
+    time(batch_);
+
+    std::vector<double> samples;
+    for (const auto end = Clock::now() + length;
+         samples.size() < min_samples_per_turn || Clock::now() < end;) {
+      samples.push_back(time(batch_) / static_cast<double>(batch_));
+    }
+    check(expectation);
+    if (entry_->target != nullptr) entry_->target->freeze();
+
+    samples_.insert(samples_.end(), samples.begin(), samples.end());
+    medians_.push_back(Distribution(std::move(samples)).median());
+  }
+
+  Timing timing() const {
+    const Distribution rounds(medians_);
+    return {.carrier = entry_->carrier,
+            .method = entry_->method,
+            .median_ns = rounds.median(),
+            .spread = rounds.spread(),
+            .p99_ns = Distribution(samples_).percentile(99),
+            .samples = samples_.size(),
+            .batch = batch_,
+            .checks = checks_};
+  }
+
+ private:
+  double time(std::size_t times) const {
+    const auto start = Clock::now();
+    entry_->run(times);
+    return std::chrono::duration<double, std::nano>(Clock::now() - start).count();
+  }
+
+  void calibrate() {
+    // The least of three, because an interruption makes any batch look long enough.
+    batch_ = 1;
+    while (std::min({time(batch_), time(batch_), time(batch_)}) < min_sample_ns) batch_ *= 2;
+  }
+
+  void check(const Expectation& expectation) {
+    if (!expectation.met()) {
+      base::fail(Errc::malformed, "wrong bytes after {}, carried by {}", entry_->method, entry_->carrier);
+    }
+    ++checks_;
+  }
+
+  const Entry* entry_;
+  std::size_t batch_ = 0;
+  std::size_t checks_ = 0;
+  std::vector<double> samples_;
+  std::vector<double> medians_;
+};
+
+}  // namespace
+
+std::vector<Timing> race(const std::vector<std::vector<Entry>>& competitors, Memory memory, Schedule schedule,
+                         const std::function<void()>& clear_cores) {
+  std::uint64_t seed = 0;
+  const auto run_rounds = [&](std::vector<Lane> lanes, int rounds) {
+    for (int round = 0; round < rounds; ++round) {
+      // The first place moves on, so that nobody always runs on a cold or on a warm machine.
+      for (std::size_t place = 0; place < lanes.size(); ++place) {
+        clear_cores();
+        lanes[(round + place) % lanes.size()].take_turn(memory, ++seed, schedule.turn);
+      }
+    }
+    std::vector<Timing> timings;
+    timings.reserve(lanes.size());
+    for (const Lane& lane : lanes) timings.push_back(lane.timing());
+    return timings;
+  };
+
+  // The heats' figures are dropped: the least of several noisy ones would flatter whoever has most settings.
+  std::vector<Lane> finalists;
+  for (const auto& entries : competitors) {
+    std::size_t best = 0;
+    if (entries.size() > 1) {
+      const auto heats = run_rounds({entries.begin(), entries.end()}, (schedule.rounds + 2) / 3);
+      const auto faster = [](const Timing& a, const Timing& b) { return a.median_ns < b.median_ns; };
+      best = std::min_element(heats.begin(), heats.end(), faster) - heats.begin();
+    }
+    finalists.emplace_back(entries.at(best));
+  }
+  return run_rounds(std::move(finalists), schedule.rounds);
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,80 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "bench/results.hpp"
+
+namespace weft::bench {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Rises when a key goes or changes its meaning.
+constexpr int format_version = 1;
+
+Json json_of(const Timing& timing) {
+  return {{"carrier", timing.carrier}, {"method", timing.method},     {"median_ns", timing.median_ns},
+          {"spread", timing.spread},   {"p99_ns", timing.p99_ns},     {"samples", timing.samples},
+          {"batch", timing.batch},     {"byte_checks", timing.checks}};
+}
+
+Json json_of(const RivalResult& rival) {
+  Json json{{"name", rival.name}, {"ratio", rival.ratio}, {"target", nullptr}, {"met", nullptr}};
+  if (rival.verdict) json.update({{"target", rival.verdict->target}, {"met", rival.verdict->met}});
+  json.update(json_of(rival.timing));
+  return json;
+}
+
+template <class T>
+Json array_of(const std::vector<T>& results);
+
+Json json_of(const CaseResult& result) {
+  return {{"name", result.name}, {"weft", json_of(result.weft)}, {"rivals", array_of(result.rivals)}};
+}
+
+Json json_of(const GaugeResult& gauge) {
+  return {{"name", gauge.name}, {"value", gauge.value},           {"unit", gauge.unit},
+          {"over", gauge.over}, {"target", gauge.verdict.target}, {"met", gauge.verdict.met}};
+}
+
+Json json_of(const LatencyRow& row) {
+  Json json{{"operation", row.operation}, {"size", row.size}, {"samples", row.samples}};
+  for (std::size_t i = 0; i < row.percentiles_ns.size(); ++i) {
+    json["percentiles_ns"][fmt::format("{}", latency_percentiles[i])] = row.percentiles_ns[i];
+  }
+  return json;
+}
+
+template <class T>
+Json array_of(const std::vector<T>& results) {
+  Json array = Json::array();
+  for (const T& result : results) array.push_back(json_of(result));
+  return array;
+}
+
+std::string document(const Json& body) {
+  Json json{{"version", format_version}, {"machine", describe_machine()}};
+  json.update(body);
+  return json.dump(2) + '\n';
+}
+
+}  // namespace
+
+std::string to_json(const Comparison& comparison) {
+  return document({{"client_core", comparison.cores.client},
+                   {"server_core", comparison.cores.servers},
+                   {"page_size", comparison.page_size},
+                   {"rounds", comparison.schedule.rounds},
+                   {"turn_ns", comparison.schedule.turn.count()},
+                   {"cases", array_of(comparison.cases)},
+                   {"gauges", array_of(comparison.gauges)}});
+}
+
+std::string to_json(const Latencies& latencies) {
+  return document({{"path", latencies.path},
+                   {"carrier", latencies.carrier},
+                   {"clock_ns", latencies.clock_ns},
+                   {"rows", array_of(latencies.rows)}});
+}
+
+}  // namespace weft::bench

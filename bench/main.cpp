@@ -1,0 +1,114 @@
+// The command line of weft-bench.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "bench/compare.hpp"
+#include "bench/harness/patience.hpp"
+#include "bench/latency.hpp"
+
+namespace weft::bench {
+namespace {
+
+struct Arguments {
+  Format format = Format::text;
+  CompareOptions compare;
+  LatencyOptions latency;
+  std::string path;
+  std::vector<std::string> sizes;
+  std::string target;
+};
+
+void print(const std::string& report) {
+  if (std::fputs(report.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+    base::fail_system("write the report");
+}
+
+CLI::App* add_report(CLI::App& app, Arguments& given, const std::string& name, const std::string& job,
+                     const std::string& example) {
+  CLI::App* command = app.add_subcommand(name, job)->footer("Example: weft-bench " + name + ' ' + example);
+  auto* json = command->add_flag_callback(
+      "--json", [&] { given.format = Format::json; }, "Print JSON, for scripts");
+  command
+      ->add_flag_callback(
+          "--markdown", [&] { given.format = Format::markdown; }, "Print Markdown tables")
+      ->excludes(json);
+  return command;
+}
+
+void add_suite(CLI::App* command, Arguments& given, Suite (*suite)()) {
+  command->add_flag("--quick", given.compare.quick, "Fewer and shorter rounds");
+  command->add_flag("--brief", given.compare.targets_only, "Only the comparisons that have a target");
+  command->add_option("--only", given.compare.only, "Only cases whose name holds this; * matches any text")
+      ->type_name("PATTERN");
+  command->callback([&given, suite] {
+    if (given.compare.targets_only && given.format == Format::text) given.format = Format::brief;
+    print(render(compare(suite(), given.compare), given.format));
+  });
+}
+
+void add_latency(CLI::App* command, Arguments& given) {
+  command->add_option("--path", given.path, "mapped or fabric; by default the best that is open");
+  command->add_option("--ops", given.latency.operations, "By default all; atomic is an 8-byte fetch-and-add")
+      ->delimiter(',')
+      ->transform(CLI::IsMember(LatencyOptions().operations, CLI::ignore_case));
+  command->add_option("--sizes", given.sizes, "By default from 8 bytes to 1M")->delimiter(',');
+  command->add_option("--samples", given.latency.samples, "For each operation and size")
+      ->capture_default_str()
+      ->check(CLI::Range(std::size_t{1}, LatencyOptions::max_samples));
+  command->callback([&given] {
+    if (!given.path.empty()) given.latency.path = base::parse_path(given.path);
+    if (!given.sizes.empty()) given.latency.sizes.clear();
+    for (const std::string& size : given.sizes) given.latency.sizes.push_back(base::parse_size(size));
+    print(render(measure_latencies(given.latency), given.format));
+  });
+}
+
+void serve(const std::string& target) {
+  const Region region = Testbed::region_of_target();
+  const std::span memory(region.data(), region.size());
+  target == "socket" ? serve_socket(memory) : serve_libfabric(target, memory);
+}
+
+int run(int argc, char** argv) {
+  Arguments given;
+  CLI::App app("Measures weft beside its peers and the hardware's limits.", "weft-bench");
+  app.footer("Example: weft-bench compare --quick")->require_subcommand(1);
+
+  add_suite(add_report(app, given, "compare", "weft beside libfabric by hand and the limits", "--only tcp"),
+            given, headline_suite);
+  add_suite(add_report(app, given, "strides", "Layouts beside packing by hand, by block size",
+                       "--only 'mapped put*region'"),
+            given, stride_suite);
+  add_latency(add_report(app, given, "latency",
+                         "Percentiles by size, on WEFT_SERVICE if that is set, else on a private fabric",
+                         "--path fabric --ops get --sizes 8,4K"),
+              given);
+  app.add_subcommand("target", "The other end of a peer")
+      ->group("")
+      ->callback([&] { serve(given.target); })
+      ->add_option("name", given.target)
+      ->required();
+
+  try {
+    app.parse(argc, argv);
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+}
+
+}  // namespace
+}  // namespace weft::bench
+
+int main(int argc, char** argv) {
+  try {
+    weft::bench::catch_interrupts();
+    return weft::bench::run(argc, argv);
+  } catch (const std::exception& error) {
+    if (weft::bench::interruption() != 0) return 128 + weft::bench::interruption();
+    std::fprintf(stderr, "weft-bench: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,156 @@
+#include <fmt/format.h>
+#include <sys/utsname.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "base/units.hpp"
+#include "bench/results.hpp"
+
+namespace weft::bench {
+namespace {
+
+using Cells = std::vector<std::string>;
+
+/// The first row is the head. `alignment` has an 'l' or an 'r' for each column.
+std::string table(const std::vector<Cells>& rows, std::string_view alignment, Format format) {
+  std::string text;
+  if (format == Format::markdown) {
+    for (const Cells& row : rows) {
+      text += fmt::format("| {} |\n", fmt::join(row, " | "));
+      if (&row != &rows.front()) continue;
+      for (const char side : alignment) text += side == 'r' ? "|--:" : "|---";
+      text += "|\n";
+    }
+    return text;
+  }
+  std::vector<std::size_t> widths(alignment.size());
+  for (const Cells& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const Cells& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      text += alignment[i] == 'r' ? fmt::format("{:>{}}  ", row[i], widths[i])
+                                  : fmt::format("{:<{}}  ", row[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string three_digits(double value) {
+  return fmt::format("{:.{}f}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
+}
+
+std::string time_text(double ns) {
+  if (ns < 999.5) return three_digits(ns) + " ns";
+  return ns < 999'500 ? three_digits(ns / 1e3) + " us" : three_digits(ns / 1e6) + " ms";
+}
+
+Cells operator+(Cells left, const Cells& right) {
+  left.insert(left.end(), right.begin(), right.end());
+  return left;
+}
+
+Cells cells_of(const Timing& timing) {
+  return {time_text(timing.median_ns), fmt::format("{:.0f}%", 100 * timing.spread), time_text(timing.p99_ns)};
+}
+
+Cells cells_of(const std::optional<Verdict>& verdict) {
+  return verdict ? Cells{verdict->target, verdict->met ? "met" : "MISSED"} : Cells(2);
+}
+
+std::string full_cases(const std::vector<CaseResult>& cases, Format format) {
+  std::vector<Cells> rows{{"Case", "By", "Median", "Spread", "p99", "Ratio", "Target", "Verdict", "Method"}};
+  std::map<std::string, std::set<std::string>> users_of_carrier;
+  for (const CaseResult& result : cases) {
+    rows.push_back(Cells{result.name, "weft"} + cells_of(result.weft) +
+                   Cells{"", "", "", result.weft.method});
+    users_of_carrier[result.weft.carrier].insert("weft");
+    for (const RivalResult& rival : result.rivals) {
+      rows.push_back(Cells{"", rival.name} + cells_of(rival.timing) + Cells{three_digits(rival.ratio) + "x"} +
+                     cells_of(rival.verdict) + Cells{rival.timing.method});
+      users_of_carrier[rival.timing.carrier].insert(rival.name);
+    }
+  }
+  std::vector<Cells> carriers{{"By", "Carried by"}};
+  for (const auto& [carrier, users] : users_of_carrier) {
+    carriers.push_back({fmt::format("{}", fmt::join(users, "; ")), carrier});
+  }
+  return table(rows, "llrrrrlll", format) + '\n' + table(carriers, "ll", format);
+}
+
+std::string brief_cases(const std::vector<CaseResult>& cases) {
+  std::vector<Cells> rows{{"Case", "weft", "Against", "", "Ratio", "Target", ""}};
+  for (const CaseResult& result : cases) {
+    Cells lead{result.name, time_text(result.weft.median_ns)};
+    for (const RivalResult& rival : result.rivals) {
+      rows.push_back(std::exchange(lead, Cells(2)) +
+                     Cells{rival.name, time_text(rival.timing.median_ns), three_digits(rival.ratio) + "x"} +
+                     cells_of(rival.verdict));
+    }
+  }
+  return table(rows, "lrlrrll", Format::text);
+}
+
+std::string gauges(const std::vector<GaugeResult>& results, Format format) {
+  std::vector<Cells> rows{{"Count", "Measured", "Target", "Verdict", "Over"}};
+  for (const GaugeResult& gauge : results) {
+    const auto value = gauge.unit.empty() ? fmt::format("{}", gauge.value) : three_digits(gauge.value);
+    rows.push_back(Cells{gauge.name, value + gauge.unit} + cells_of(gauge.verdict) + Cells{gauge.over});
+  }
+  return table(rows, "lrlll", format);
+}
+
+}  // namespace
+
+std::string describe_machine() {
+  std::string processor = "Unknown processor";
+  std::ifstream facts("/proc/cpuinfo");
+  for (std::string line; std::getline(facts, line);) {
+    if (line.starts_with("model name")) processor = line.substr(std::min(line.find(':') + 2, line.size()));
+  }
+  utsname system{};
+  uname(&system);
+  const std::string_view release = system.release;
+  double load = 0;
+  getloadavg(&load, 1);
+  return fmt::format("{}, Linux {}, load average {:.1f}", processor, release.substr(0, release.find('-')),
+                     load);
+}
+
+std::string render(const Comparison& comparison, Format format) {
+  if (format == Format::json) return to_json(comparison);
+  std::string text = fmt::format(
+      "{}. Client on core {}, servers on core {}, {} pages.\n"
+      "Medians of {} interleaved rounds of {}, with the bytes checked. A ratio above 1 means that weft is "
+      "faster.\n",
+      describe_machine(), comparison.cores.client, comparison.cores.servers,
+      base::format_size(comparison.page_size), comparison.schedule.rounds,
+      base::format_duration(comparison.schedule.turn));
+  if (!comparison.cases.empty()) {
+    text += '\n' +
+            (format == Format::brief ? brief_cases(comparison.cases) : full_cases(comparison.cases, format));
+  }
+  if (!comparison.gauges.empty()) text += '\n' + gauges(comparison.gauges, format);
+  return text;
+}
+
+std::string render(const Latencies& latencies, Format format) {
+  if (format == Format::json) return to_json(latencies);
+  std::vector<Cells> rows{{"Operation", "Size", "Samples", "Min", "p50", "p90", "p99", "p99.9", "Max"}};
+  for (const LatencyRow& row : latencies.rows) {
+    rows.push_back({row.operation, base::format_size(row.size), std::to_string(row.samples)});
+    for (const double ns : row.percentiles_ns) rows.back().push_back(time_text(ns));
+  }
+  return fmt::format(
+      "{}.\nPath {}: {}\nEach sample is one blocking call, and includes {} for the clock.\n\n{}",
+      describe_machine(), latencies.path, latencies.carrier, time_text(latencies.clock_ns),
+      table(rows, "lrrrrrrrr", format));
+}
+
+}  // namespace weft::bench

@@ -1,0 +1,74 @@
+// What the commands find, and how it is printed.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/harness/cores.hpp"
+#include "bench/harness/race.hpp"
+
+namespace weft::bench {
+
+struct Verdict {
+  std::string target;
+  bool met;
+};
+
+struct RivalResult {
+  std::string name;
+  Timing timing;
+  double ratio;  ///< its time over weft's
+  std::optional<Verdict> verdict;
+};
+
+struct CaseResult {
+  std::string name;
+  Timing weft;
+  std::vector<RivalResult> rivals;
+};
+
+struct GaugeResult {
+  std::string name;
+  double value;
+  std::string unit;
+  std::string over;
+  Verdict verdict;
+};
+
+struct Comparison {
+  Cores cores;
+  std::uint64_t page_size;
+  Schedule schedule;
+  std::vector<CaseResult> cases{};
+  std::vector<GaugeResult> gauges{};
+};
+
+inline constexpr double latency_percentiles[] = {0, 50, 90, 99, 99.9, 100};
+
+struct LatencyRow {
+  std::string operation;
+  std::uint64_t size;
+  std::size_t samples;
+  std::vector<double> percentiles_ns;  ///< as in `latency_percentiles`
+};
+
+struct Latencies {
+  std::string path;
+  std::string carrier;
+  double clock_ns;  ///< the cost of reading the clock, which every sample includes
+  std::vector<LatencyRow> rows{};
+};
+
+enum class Format { text, brief, markdown, json };
+
+std::string render(const Comparison& comparison, Format format);
+std::string render(const Latencies& latencies, Format format);
+
+std::string to_json(const Comparison& comparison);
+std::string to_json(const Latencies& latencies);
+
+/// The processor, the kernel and the load, in words.
+std::string describe_machine();
+
+}  // namespace weft::bench

@@ -1,0 +1,175 @@
+// What weft-bench reports and leaves behind. No test here depends on how long anything takes.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <csignal>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "tests/support/fabric.hpp"
+
+namespace weft::test {
+namespace {
+
+using nlohmann::json;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+class Bench : public testing::Test {
+ protected:
+  Command command(std::vector<std::string> arguments, const Environment& environment = {}) const {
+    arguments.insert(arguments.begin(), program("weft-bench"));
+    return {arguments, environment + Environment{{"TMPDIR", temporary.path()}}};
+  }
+
+  std::string output(const std::vector<std::string>& arguments, const Environment& environment = {}) const {
+    const Result result = run(command(arguments, environment), {}, 9min);
+    EXPECT_EQ(result.status, 0) << result.err;
+    return result.out;
+  }
+
+  void TearDown() override { EXPECT_TRUE(std::filesystem::is_empty(temporary.path())); }
+
+  TemporaryDirectory temporary;
+};
+
+std::vector<std::string> texts(const json& rows, const char* key) {
+  std::vector<std::string> found;
+  for (const json& row : rows) found.push_back(row.at(key));
+  return found;
+}
+
+void expect_measured(const json& timing) {
+  EXPECT_GT(timing.at("median_ns"), 0) << timing;
+  EXPECT_GE(timing.at("p99_ns"), timing.at("median_ns")) << timing;
+  EXPECT_GE(timing.at("spread"), 0) << timing;
+  EXPECT_EQ(timing.at("byte_checks"), 6) << timing;
+  EXPECT_NE(timing.at("carrier"), "") << timing;
+}
+
+void expect_raced(const json& row) {
+  const json& weft = row.at("weft");
+  expect_measured(weft);
+  EXPECT_EQ(weft.at("carrier").get<std::string>().find("tcp") != std::string::npos,
+            row.at("name").get<std::string>().starts_with("tcp"))
+      << row;
+  int targets = 0;
+  for (const json& rival : row.at("rivals")) {
+    expect_measured(rival);
+    EXPECT_DOUBLE_EQ(rival.at("ratio"),
+                     rival.at("median_ns").get<double>() / weft.at("median_ns").get<double>());
+    if (rival.at("target").is_null()) continue;
+    ++targets;
+    const std::string target = rival.at("target");
+    if (!target.starts_with("within")) {
+      EXPECT_EQ(rival.at("met"), rival.at("ratio") >= std::stod(target)) << rival;
+    }
+  }
+  EXPECT_GT(targets, 0) << row;
+}
+
+TEST_F(Bench, CompareRacesEveryCaseWithItsBytesChecked) {
+  const json report = json::parse(output({"compare", "--quick", "--json"}));
+  EXPECT_EQ(report.at("version"), 1);
+  EXPECT_THAT(texts(report.at("cases"), "name"),
+              ElementsAre("mapped 8-byte get", "mapped 8 dependent reads", "mapped 1 MiB put",
+                          "mapped put of 1024 x 8 bytes, stride 64", "tcp 8-byte get", "tcp 1 MiB put",
+                          "tcp put of 1024 x 8 bytes, stride 64", "tcp 8 dependent reads",
+                          "tcp stream of 8-byte puts"));
+  for (const json& row : report.at("cases")) expect_raced(row);
+  EXPECT_THAT(texts(report.at("gauges"), "name"),
+              ElementsAre("mapped allocations", "mapped system calls", "tcp allocations", "idle weftd"));
+}
+
+TEST_F(Bench, TheMappedPathNeitherAllocatesNorCallsTheKernel) {
+  const json report =
+      json::parse(output({"compare", "--json", "--only", "mapped alloc", "--only", "system"}));
+  ASSERT_EQ(report.at("gauges").size(), 2U);
+  for (const json& gauge : report.at("gauges")) EXPECT_EQ(gauge.at("value"), 0) << gauge;
+}
+
+TEST_F(Bench, StridesRacesBothDirectionsAndSidesOnBothPaths) {
+  const json report =
+      json::parse(output({"strides", "--quick", "--json", "--only", "x 12 bytes", "--only", "X 64 kib"}));
+  EXPECT_EQ(report.at("cases").size(), 16U);
+  for (const json& row : report.at("cases")) expect_raced(row);
+}
+
+TEST_F(Bench, MarkdownHasARowForEachEntrant) {
+  const std::string text = output({"compare", "--quick", "--markdown", "--only", "mapped*MiB"});
+  for (const char* row :
+       {"| Case | By | Median |", "| mapped 1 MiB put | weft |", "| memcpy |", "| libfabric shm |"}) {
+    EXPECT_THAT(text, HasSubstr(row));
+  }
+  EXPECT_THAT(text, Not(HasSubstr("8-byte")));
+}
+
+TEST_F(Bench, LatencyGivesRisingPercentilesOnEitherPath) {
+  for (const std::string path : {"mapped", "fabric"}) {
+    const json report =
+        json::parse(output({"latency", "--json", "--path", path, "--sizes", "1,64 kib", "--samples", "50"}));
+    EXPECT_EQ(report.at("path"), path);
+    EXPECT_THAT(texts(report.at("rows"), "operation"), ElementsAre("get", "get", "put", "put", "atomic"));
+    EXPECT_EQ(report.at("rows").at(1).at("size"), 65536);
+    for (const json& row : report.at("rows")) {
+      EXPECT_EQ(row.at("samples"), 50);
+      double lower = 0;
+      for (const char* percent : {"0", "50", "90", "99", "99.9", "100"}) {
+        const double time = row.at("percentiles_ns").at(percent);
+        EXPECT_GE(time, std::exchange(lower, time)) << row;
+      }
+    }
+  }
+}
+
+TEST_F(Bench, LatencyUsesTheServiceThatIsSet) {
+  Fabric fabric;
+  const std::vector<std::string> arguments{"latency", "--ops", "ATOMIC", "--samples", "10"};
+  EXPECT_EQ(run(command(arguments, fabric.environment())).status, 1) << "the service has no memory yet";
+  fabric.add_agent();
+  EXPECT_THAT(output(arguments, fabric.environment()), HasSubstr("atomic"));
+}
+
+TEST_F(Bench, BadArgumentsAreNamed) {
+  const auto expect_refused = [&](const std::vector<std::string>& arguments, const char* words) {
+    const Result result = run(command(arguments));
+    EXPECT_NE(result.status, 0) << words;
+    EXPECT_THAT(result.err, HasSubstr(words));
+    EXPECT_EQ(result.out, "");
+  };
+  expect_refused({"compare", "--only", "tcp", "--only", "infiniband"}, "no case matches 'infiniband'");
+  expect_refused({"compare", "--json", "--markdown"}, "excludes");
+  expect_refused({"latency", "--sizes", "8,lots"}, "lots");
+  expect_refused({"latency", "--sizes", "2G"}, "from 1 byte to 1 GiB");
+  expect_refused({"latency", "--samples", "0"}, "--samples");
+  expect_refused({"latency", "--path", "pigeon"}, "pigeon");
+}
+
+TEST_F(Bench, AnInterruptLeavesNoProcessOrFile) {
+  Process bench(command({"compare", "--only", "mapped"}));
+  const std::string pid = std::to_string(bench.pid());
+  std::vector<pid_t> children;
+  // The service, the agent, and the target of a peer.
+  ASSERT_TRUE(eventually([&] {
+    std::istringstream list(read_file("/proc/" + pid + "/task/" + pid + "/children"));
+    children.assign(std::istream_iterator<pid_t>(list), {});
+    return children.size() == 3;
+  }));
+  bench.signal(SIGINT);
+  EXPECT_EQ(bench.wait(), 128 + SIGINT);
+  for (const pid_t child : children) EXPECT_FALSE(std::filesystem::exists("/proc/" + std::to_string(child)));
+}
+
+TEST(Microbench, EveryCaseLeavesTheRightBytes) {
+  const Result result =
+      run({{program("weft-microbench"), "--benchmark_min_time=0", "--benchmark_format=json"}});
+  ASSERT_EQ(result.status, 0) << result.err;
+  const json cases = json::parse(result.out).at("benchmarks");
+  EXPECT_THAT(texts(cases, "name"),
+              testing::IsSupersetOf({"get<8>", "strided/scatter/block:8", "chain/straight/reads:8"}));
+  for (const json& row : cases) EXPECT_FALSE(row.contains("error_occurred")) << row;
+}
+
+}  // namespace
+}  // namespace weft::test
