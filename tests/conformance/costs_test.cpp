@@ -1,0 +1,72 @@
+// What operations cost on the wire, by the queue's own counts.
+#include "tests/conformance/site.hpp"
+
+namespace weft::test {
+namespace {
+
+class Costs : public Conformance {
+ protected:
+  // Connects, so that no test counts that.
+  void SetUp() override { ASSERT_OK(queue.store(region, 0, 0UL)); }
+
+  // On a mapped region nothing is counted, whatever the work.
+  void expect_messages(std::uint64_t fewest, std::uint64_t most, const std::function<void()>& work) {
+    const QueueStats cost = cost_of(queue, work);
+    const bool mapped = site.way().path == Path::mapped;
+    EXPECT_GE(cost.messages, mapped ? 0 : fewest);
+    EXPECT_LE(cost.messages, mapped ? 0 : most);
+    EXPECT_EQ(cost.round_trips, mapped ? 0U : 1U);
+    EXPECT_EQ(cost.one_sided, 0U);
+    EXPECT_EQ(cost.wire_bytes == 0, mapped);
+  }
+
+  Subject subject = site.subject(4_MiB);
+  const Region& region = subject.region;
+};
+
+TEST_F(Costs, ColumnOfSmallBlocksIsOneMessage) {
+  if (site.way().all_one_sided) GTEST_SKIP() << "blocks of every size are told to go one-sided";
+  const Layout column = Layout::strided(8, {{1024, 64}});
+  Buffer buffer(8_KiB, 1);
+  expect_messages(1, 1, [&] { EXPECT_OK(queue.put(region, 0, column, buffer.bytes())); });
+  expect_messages(1, 1, [&] { EXPECT_OK(queue.get(region, 0, column, buffer.bytes())); });
+  EXPECT_LE(cost_of(queue, [&] { EXPECT_OK(queue.put(region, 0, column, buffer.bytes())); }).wire_bytes,
+            9_KiB);
+}
+
+TEST_F(Costs, EightDependentReadsAreOneMessage) {
+  for (std::uint64_t hop = 0; hop < 8; ++hop) poke(subject.memory, hop * 4_KiB, (hop + 1) * 4_KiB);
+  Chain chain;
+  Value at = chain.load(0);
+  for (int hop = 1; hop < 8; ++hop) at = chain.load(at);
+  expect_messages(1, 1, [&] { EXPECT_OK(queue.run(region, chain)); });
+  EXPECT_EQ(chain.result(at), 32_KiB);
+}
+
+TEST_F(Costs, QueuedSmallPutsShareMessages) {
+  if (site.way().all_one_sided) GTEST_SKIP() << "puts of every size are told to go one-sided";
+  Buffer words(8000, 1);
+  expect_messages(1, 1000 / 50, [&] {
+    for (std::uint64_t at = 0; at < 8000; at += 8) {
+      EXPECT_OK(queue.prepare(Operation::put(region, at, words.bytes().subspan(at, 8))));
+    }
+    queue.drain();
+  });
+  EXPECT_TRUE(words.holds(subject.memory.first(8000)));
+}
+
+TEST_F(Costs, ContiguousTransfersGoOneSidedFromTheThresholdUp) {
+  if (site.way().path == Path::mapped) GTEST_SKIP() << "a mapped region has no wire";
+  if (site.way().name == "shm") GTEST_SKIP() << "the provider decides, and shm does not enforce keys";
+  Buffer buffer(site.way().all_one_sided ? 1 : 1_MiB, 1);
+  for (const Operation& operation :
+       {Operation::put(region, 0, buffer.bytes()), Operation::get(region, 0, buffer.bytes())}) {
+    const QueueStats cost = cost_of(queue, [&] { EXPECT_OK(queue.execute(operation)); });
+    EXPECT_GE(cost.one_sided, 1U);
+    EXPECT_GE(cost.wire_bytes, buffer.bytes().size());
+    EXPECT_LE(cost.wire_bytes, buffer.bytes().size() + 1_KiB);
+  }
+}
+
+}  // namespace
+}  // namespace weft::test

@@ -1,0 +1,22 @@
+#include <cstdlib>
+
+#include "tests/conformance/site.hpp"
+
+int main(int argc, char** argv) try {
+  testing::InitGoogleTest(&argc, argv);
+  // The same cases on every run, unless the user asks for others.
+  ::setenv("RC_PARAMS", "seed=1 max_success=200", 0);
+
+  for (const weft::test::Way& way : weft::test::ways()) {
+    if (argc != 2 || way.name != argv[1]) continue;
+    const weft::test::Site site(way);
+    return RUN_ALL_TESTS();
+  }
+  std::cerr << "usage: [RC_PARAMS='seed=N max_success=N'] conformance_test PATH [--gtest_...]\npaths:";
+  for (const weft::test::Way& way : weft::test::ways()) std::cerr << ' ' << way.name;
+  std::cerr << '\n';
+  return 2;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,98 @@
+#include "tests/conformance/site.hpp"
+
+#include <sys/mman.h>
+
+namespace weft::test {
+namespace {
+
+constexpr std::uint64_t shared_bytes = 1_GiB;  // only what is touched is there
+constexpr std::size_t guard_bytes = 64;
+
+// Exposes each range of `shared` that it is told, and answers with the ticket.
+void expose_on_request(std::span<std::byte> shared) {
+  const Runtime runtime = Runtime::open();
+  std::vector<Region> regions;
+  for (std::uint64_t offset = 0, size = 0; std::cin >> offset >> size;) {
+    say(regions.emplace_back(runtime.expose(shared.subspan(offset, size))).ticket());
+  }
+}
+
+}  // namespace
+
+const std::vector<Way>& ways() {
+  using enum Way::Owner;
+  const Environment tcp{{"WEFT_TRANSPORT", "fabric"}, {"WEFT_FABRIC_PROVIDER", "tcp"}};
+  const Environment strict = tcp + Environment{{"WEFT_FABRIC_STRICT_REGISTRATION", "true"}};
+  static const std::vector<Way> all{
+      {"embedded", this_process, Path::mapped},
+      {"mapped", weftd, Path::mapped},
+      {"tcp", weftd, Path::fabric, tcp},
+      {"shm", weftd, Path::fabric, tcp + Environment{{"WEFT_FABRIC_PROVIDER", "shm"}}},
+      {"tcp_strict", weftd, Path::fabric, strict},
+      {"tcp_strict_pinned", weftd, Path::fabric, strict, true},
+      {"tcp_one_sided", weftd, Path::fabric, tcp + Environment{{"WEFT_FABRIC_ONE_SIDED_MIN", "1"}}, false,
+       true},
+      {"exposed", another_process, Path::fabric},
+  };
+  return all;
+}
+
+Site::Site(const Way& way) : way_(way), environment_(way.environment) {
+  RuntimeOptions options{.timeout = patience};
+  if (way.owner == Way::Owner::weftd) {
+    fabric_.emplace().add_agent();
+    options.service = fabric_->url();
+    options.ca_file = fabric_->ca_file();
+    options.token = fabric_->token();
+  } else if (way.owner == Way::Owner::another_process) {
+    void* memory = ::mmap(nullptr, shared_bytes, PROT_READ | PROT_WRITE,
+                          MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
+    shared_ = {static_cast<std::byte*>(memory), shared_bytes};
+    exposer_.emplace(child([&] { expose_on_request(shared_); }));
+  }
+  runtime_ = Runtime::open(options);
+  instance = this;
+}
+
+Site::~Site() {
+  if (!shared_.empty()) ::munmap(shared_.data(), shared_.size());
+}
+
+Subject Site::subject(std::uint64_t size) {
+  if (exposer_) {
+    // Eight bytes apart and so off any page boundary, as a process's own objects are.
+    const std::uint64_t offset = std::exchange(shared_used_, (shared_used_ + size + 15) / 8 * 8);
+    if (shared_used_ > shared_.size()) throw std::length_error("the exposer has no memory left");
+    exposer_->write(std::to_string(offset) + ' ' + std::to_string(size) + '\n');
+    const std::string ticket = exposer_->read_line();
+    return {runtime_->redeem(ticket), shared_.subspan(offset, size), ticket};
+  }
+  const std::string name = "subject" + std::to_string(names_++);
+  Region region = runtime_->acquire({.size = size, .name = name});
+  Region witness = runtime_->attach(name, {.mappable = true});
+  return {std::move(region), memory_of(witness), name, std::move(witness)};
+}
+
+Region Site::read_only(const Subject& subject) const {
+  const Access access{.read_only = true};
+  return exposer_ ? runtime_->redeem(subject.handle, access) : runtime_->attach(subject.handle, access);
+}
+
+Buffer::Buffer(std::size_t size, std::uint64_t seed)
+    : seed_(seed),
+      start_(guard_bytes + seed % 16),
+      size_(size),
+      storage_(noise(start_ + size + guard_bytes, seed)) {
+  if (Site::current().way().pins && size > 0) pin_ = Site::current().runtime().pin(bytes());
+}
+
+Verdict Buffer::holds(std::span<const std::byte> expected) const {
+  Verdict inside = same_bytes(std::span(storage_).subspan(start_, size_), expected);
+  if (!inside) return inside << " in the buffer";
+  Bytes whole = noise(storage_.size(), seed_);
+  test::copy(std::span(whole).subspan(start_), expected);
+  return same_bytes(storage_, whole) << " among the buffer's guards";
+}
+
+}  // namespace weft::test
