@@ -9,9 +9,9 @@
 #include "control/client/client.hpp"
 #include "control/client/renewer.hpp"
 #include "control/redfish/json.hpp"
+#include "control/redfish/names.hpp"
 #include "control/redfish/routes.hpp"
 #include "control/service/composer.hpp"
-#include "control/service/names.hpp"
 
 namespace weft::control {
 namespace {

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "control/redfish/quiet_thread.hpp"
 
 namespace weft::control {
@@ -30,12 +31,6 @@ struct Transfer {
   std::size_t max_bytes = 0;
   char reason[CURL_ERROR_SIZE] = {};
 };
-
-std::string trimmed(const std::string& text) {
-  constexpr const char* blank = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(blank);
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(blank) + 1 - first);
-}
 
 std::size_t collect(char* data, std::size_t, std::size_t size, void* context) noexcept {
   auto& transfer = *static_cast<Transfer*>(context);
@@ -134,7 +129,8 @@ Url parse_url(const std::string& text) {
     return std::string(value != nullptr ? value : "");
   };
   if (text.find('\0') != std::string::npos || text.find('@') != std::string::npos ||
-      curl_url_set(url.get(), CURLUPART_URL, trimmed(text).c_str(), CURLU_DEFAULT_SCHEME) != CURLUE_OK) {
+      curl_url_set(url.get(), CURLUPART_URL, std::string(base::trimmed(text)).c_str(),
+                   CURLU_DEFAULT_SCHEME) != CURLUE_OK) {
     // The text is not repeated, because it may hold a password.
     base::fail(Errc::bad_configuration, "the address is not a URL of the form https://HOST:PORT");
   }
@@ -147,8 +143,12 @@ Url parse_url(const std::string& text) {
           fmt::format("https://{}:{}", host, part(CURLUPART_PORT, CURLU_DEFAULT_PORT))};
 }
 
+std::string url_of(const std::string& host, std::uint16_t port) {
+  return fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]", port);
+}
+
 Origin service_origin(const base::Config& config) {
-  Origin origin{parse_url(config.service).origin, trimmed(config.token), config.ca_file};
+  Origin origin{parse_url(config.service).origin, std::string(base::trimmed(config.token)), config.ca_file};
   if (origin.token.empty()) {
     base::fail(Errc::denied, "{} needs a token; set WEFT_TOKEN to the contents of the service's admin.token",
                origin.url);

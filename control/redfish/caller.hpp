@@ -46,6 +46,9 @@ struct Url {
 /// Takes "https://HOST:PORT" with or without its scheme or a path. Throws Errc::bad_configuration.
 Url parse_url(const std::string& text);
 
+/// https://HOST:PORT, with brackets around an IPv6 address.
+std::string url_of(const std::string& host, std::uint16_t port);
+
 /// `config.service` with its credentials. Throws if one is missing or cannot be right.
 Origin service_origin(const base::Config& config);
 

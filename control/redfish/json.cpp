@@ -6,6 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
+#include "control/redfish/names.hpp"
 
 namespace weft::control {
 namespace {
@@ -112,6 +114,12 @@ std::string Fields::text_or(const char* name, std::string_view otherwise) const 
   return has(name) ? text(name) : std::string(otherwise);
 }
 
+std::string Fields::identifier(const char* name) const {
+  std::string value = text(name);
+  if (!is_identifier(value)) wrong_type(name, "1 to 64 letters, digits, dots, underscores and hyphens");
+  return value;
+}
+
 std::uint64_t Fields::number(const char* name) const { return as_number(required(name), name); }
 
 std::optional<std::uint64_t> Fields::optional_number(const char* name) const {
@@ -138,8 +146,8 @@ void Fields::allow_only(std::initializer_list<std::string_view> names) const {
     const std::string& name = item.key();
     if (name.find('@') != std::string::npos || std::find(names.begin(), names.end(), name) != names.end())
       continue;
-    base::fail(Errc::invalid_argument, "the property \"{}\" is not known here; the known ones are {}",
-               name.substr(0, 64), fmt::join(names, ", "));
+    base::fail(Errc::invalid_argument, "the property {} is not known here; the known ones are {}",
+               base::cited(name), fmt::join(names, ", "));
   }
 }
 

@@ -39,6 +39,8 @@ class Fields {
   bool has(const char* name) const;
   std::string text(const char* name) const;
   std::string text_or(const char* name, std::string_view otherwise) const;
+  /// A text that can stand in a URI as it is.
+  std::string identifier(const char* name) const;
   std::uint64_t number(const char* name) const;
   std::optional<std::uint64_t> optional_number(const char* name) const;
   std::optional<unsigned> optional_index(const char* name) const;

@@ -29,6 +29,9 @@ inline std::string parent(const std::string& path) { return path.substr(0, path.
 
 inline constexpr std::size_t max_renewals_per_request = 4096;
 
+/// How often the service calls on each agent.
+inline constexpr std::chrono::seconds agent_check_period{1};
+
 /// What is added to a time-out for committing and zeroing memory: a second for each 64 MiB, up to a day.
 constexpr std::chrono::milliseconds time_to_commit(std::uint64_t size_bytes) noexcept {
   constexpr std::uint64_t day_ms = 86'400'000;

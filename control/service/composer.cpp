@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/host.hpp"
+#include "base/text.hpp"
 #include "base/topology.hpp"
 #include "base/units.hpp"
 
@@ -88,7 +89,8 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     if (is_asked(pool, demand)) misses.emplace(judge(pool, demand), &pool);
   }
   if (misses.empty() && !request.pool.empty()) {
-    base::fail(Errc::not_found, "there is no pool named \"{}\"; `weft pools` lists them", request.pool);
+    base::fail(Errc::not_found, "there is no pool named {}; `weft pools` lists them",
+               base::cited(request.pool));
   }
   if (misses.empty()) base::fail(Errc::pool_full, "there is no pool yet; add one with `weftd --join`");
 

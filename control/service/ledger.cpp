@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "control/service/names.hpp"
+#include "control/redfish/names.hpp"
 
 namespace weft::control {
 

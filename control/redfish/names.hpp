@@ -9,7 +9,7 @@ namespace weft::control {
 /// Throws Errc::invalid_argument.
 void check_region_name(std::string_view name);
 
-/// 1 to 64 ASCII letters, digits, '.', '_' and '-', of which the first is a letter or a digit. Such a
+/// 1 to 64 ASCII letters, digits, '.', '_' and '-', with no dot at the start. Such a
 /// text can stand in a URI as it is.
 bool is_identifier(std::string_view text) noexcept;
 

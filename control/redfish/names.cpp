@@ -1,10 +1,11 @@
-#include "control/service/names.hpp"
+#include "control/redfish/names.hpp"
 
 #include <openssl/asn1.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace weft::control {
 namespace {
@@ -43,7 +44,7 @@ void check_region_name(std::string_view name) {
 }
 
 bool is_identifier(std::string_view text) noexcept {
-  return !text.empty() && text.size() <= max_identifier_bytes && is_alphanumeric(text.front()) &&
+  return !text.empty() && text.size() <= max_identifier_bytes && text.front() != '.' &&
          std::all_of(text.begin(), text.end(),
                      [](char c) { return is_alphanumeric(c) || c == '.' || c == '_' || c == '-'; });
 }
@@ -51,9 +52,9 @@ bool is_identifier(std::string_view text) noexcept {
 void check_pool_name(std::string_view name) {
   if (is_identifier(name)) return;
   base::fail(Errc::invalid_argument,
-             "\"{}\" cannot name a pool; use 1 to {} letters, digits, '.', '_' and '-', starting with a "
-             "letter or a digit",
-             name.substr(0, 2 * max_identifier_bytes), max_identifier_bytes);
+             "{} cannot name a pool; use 1 to {} letters, digits, '.', '_' and '-', with no dot at "
+             "the start",
+             base::cited(name), max_identifier_bytes);
 }
 
 }  // namespace weft::control

@@ -1,0 +1,188 @@
+#include "control/agents/memory_agent.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "control/redfish/protocol.hpp"
+#include "control/redfish/resources.hpp"
+#include "control/redfish/routes.hpp"
+
+namespace weft::control {
+namespace {
+
+constexpr const char* collection_methods = "GET, HEAD, POST";
+constexpr const char* member_methods = "GET, HEAD, DELETE";
+
+}  // namespace
+
+MemoryAgent::MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config,
+                         Enrolment::Events events)
+    : loop_(loop),
+      source_(source),
+      tree_(config.pools),
+      enrolment_(
+          loop, config, tree_.fabric(),
+          [this](const Request& request, const Reply& reply) { handle(request, reply); }, std::move(events)) {
+}
+
+void MemoryAgent::handle(const Request& request, const Reply& reply) {
+  const std::string path = path_of(request);
+  const std::string id = uri::last_segment(path);
+  if (path == uri::action(enrolment_.method(), "Poll")) {
+    check_method(request, "POST");
+    return reply(json_response({{"SetAside", ended_}}));
+  }
+  if (path == uri::action(enrolment_.method(), "Fence")) {
+    check_method(request, "POST");
+    return reply(json_response(fence()));
+  }
+  if (const base::PoolConfig* pool = tree_.pool_with_chunks_at(path))
+    return serve_chunks(*pool, request, reply);
+  if (tree_.pool_with_chunks_at(uri::parent(path)) != nullptr && chunks_.contains(id)) {
+    return serve_chunk(id, request, reply);
+  }
+  if (path == tree_.connections()) return serve_connections(request, reply);
+  if (uri::parent(path) == tree_.connections() && connections_.contains(id))
+    return serve_connection(id, request, reply);
+
+  const Json body = tree_.get(path);
+  if (body.is_null()) refuse_missing(path);
+  check_method(request, "GET, HEAD");
+  reply(resource_response(body, "GET, HEAD"));
+}
+
+void MemoryAgent::serve_chunks(const base::PoolConfig& pool, const Request& request, const Reply& reply) {
+  check_method(request, collection_methods);
+  if (request.method == "POST") return create(pool, Fields(body_of(request)), reply);
+  const std::string path = tree_.chunks(pool.name);
+  std::vector<std::string> members;
+  for (const auto& [id, chunk] : chunks_) {
+    if (chunk.pool == pool.name) members.push_back(fmt::format("{}/{}", path, id));
+  }
+  reply(resource_response(collection(path, "MemoryChunksCollection", members), collection_methods));
+}
+
+void MemoryAgent::serve_chunk(const std::string& id, const Request& request, const Reply& reply) {
+  check_method(request, member_methods);
+  if (request.method != "DELETE") return reply(resource_response(show_chunk(id), member_methods));
+  // A chunk that is still being made is destroyed as soon as it is.
+  if (!ended_.insert(id).second || !chunks_.at(id).memory) return reply({202});
+  destroy(id, reply);
+}
+
+void MemoryAgent::serve_connections(const Request& request, const Reply& reply) {
+  check_method(request, collection_methods);
+  if (request.method == "POST") return connect(Fields(body_of(request)), reply);
+  std::vector<std::string> members;
+  members.reserve(connections_.size());
+  for (const auto& [id, connection] : connections_) members.push_back(tree_.connections() + "/" + id);
+  reply(resource_response(collection(tree_.connections(), "ConnectionCollection", members),
+                          collection_methods));
+}
+
+void MemoryAgent::serve_connection(const std::string& id, const Request& request, const Reply& reply) {
+  check_method(request, member_methods);
+  if (request.method != "DELETE") return reply(resource_response(show_connection(id), member_methods));
+  const Connection& connection = connections_.at(id);
+  source_.revoke(connection.descriptor.token);
+  chunks_.at(connection.chunk).connections.erase(id);
+  connections_.erase(id);
+  reply({204});
+}
+
+void MemoryAgent::create(const base::PoolConfig& pool, const Fields& body, const Reply& reply) {
+  check_generation(body);
+  const std::string id = body.identifier("Id");
+  const std::uint64_t size_bytes = body.oem().number("SizeBytes");
+  base::PoolConfig placed = pool;
+  if (!placed.node) placed.node = body.oem().optional_index("Node");
+  // libcurl repeats a request whose connection broke. The service learns the outcome by reconciling.
+  if (!chunks_.emplace(id, Chunk{pool.name, size_bytes}).second) {
+    base::fail(Errc::stale_epoch, "the chunk {} exists already", id);
+  }
+
+  const auto memory = std::make_shared<base::ChunkId>();
+  const Loop::Task on_freed = [this, &loop = loop_, id] { loop.post([this, id] { forget(id); }); };
+  loop_.offload([this, memory, placed, size_bytes,
+                 on_freed] { *memory = source_.create(placed, size_bytes, on_freed); },
+                [this, memory, id, reply](const std::exception_ptr& error) {
+                  if (error) {
+                    forget(id);
+                    return reply(response_to(error));
+                  }
+                  chunks_.at(id).memory = *memory;
+                  reply(created_response(show_chunk(id)));
+                  if (ended_.contains(id)) destroy(id, [](const Response&) {});
+                });
+}
+
+/// Answers 204 if the memory is free, and 202 if a process still holds it.
+void MemoryAgent::destroy(const std::string& id, const Reply& reply) {
+  Chunk& chunk = chunks_.at(id);
+  for (const std::string& connection : std::exchange(chunk.connections, {})) connections_.erase(connection);
+  loop_.offload([this, memory = chunk.memory.value()] { source_.destroy(memory); },
+                [this, id, reply](const std::exception_ptr& error) {
+                  if (!error) return reply({chunks_.contains(id) ? 202 : 204});
+                  ended_.erase(id);
+                  reply(response_to(error));
+                });
+}
+
+void MemoryAgent::forget(const std::string& id) {
+  chunks_.erase(id);
+  ended_.erase(id);
+}
+
+void MemoryAgent::connect(const Fields& body, const Reply& reply) {
+  check_generation(body);
+  const std::string id = body.identifier("Id");
+  const std::vector<Fields> targets = body.objects("MemoryChunkInfo");
+  if (targets.size() != 1) base::fail(Errc::invalid_argument, "MemoryChunkInfo must name exactly one chunk");
+  const auto chunk = chunks_.find(uri::last_segment(targets[0].link("MemoryChunk")));
+  if (chunk == chunks_.end() || !chunk->second.memory || ended_.contains(chunk->first)) {
+    base::fail(Errc::not_found, "the region has been released");
+  }
+  if (!connections_.contains(id)) {
+    const std::vector<std::string> access = targets[0].texts("AccessCapabilities");
+    const bool writes = std::find(access.begin(), access.end(), "Write") != access.end();
+    const base::Rights rights = writes ? base::Rights::read_write : base::Rights::read;
+    connections_.emplace(id, Connection{chunk->first, source_.grant(*chunk->second.memory, rights)});
+    chunk->second.connections.insert(id);
+  }
+  reply(created_response(show_connection(id)));
+}
+
+void MemoryAgent::check_generation(const Fields& body) const {
+  if (body.oem().number("Generation") != generation_) {
+    base::fail(Errc::stale_epoch, "the request was sent before the last fence");
+  }
+}
+
+/// A create that a dead service sent, or a live one gave up on, may still be on its way. From here on it
+/// is refused, so the inventory lists all that the service has to account for.
+Json MemoryAgent::fence() {
+  Json chunks = Json::array();
+  for (const auto& [id, chunk] : chunks_) {
+    chunks.push_back({{"Id", id}, {"Pool", chunk.pool}, {"SizeBytes", chunk.size_bytes}});
+  }
+  Json connections = Json::array();
+  for (const auto& [id, connection] : connections_)
+    connections.push_back({{"Id", id}, {"Chunk", connection.chunk}});
+  return {
+      {"Generation", ++generation_}, {"Chunks", std::move(chunks)}, {"Connections", std::move(connections)}};
+}
+
+Json MemoryAgent::show_chunk(const std::string& id) const {
+  const Chunk& chunk = chunks_.at(id);
+  return chunk_resource(tree_.chunks(chunk.pool) + "/" + id, chunk.size_bytes);
+}
+
+Json MemoryAgent::show_connection(const std::string& id) const {
+  const Connection& connection = connections_.at(id);
+  const std::string chunk = tree_.chunks(chunks_.at(connection.chunk).pool) + "/" + connection.chunk;
+  Json body = connection_resource(tree_.connections() + "/" + id, chunk, connection.descriptor.rights);
+  body["Oem"] = weft_oem("Connection", {{"Descriptor", base::to_text(connection.descriptor)}});
+  return body;
+}
+
+}  // namespace weft::control

@@ -1,0 +1,56 @@
+// The agent that offers a memory server's pools to a service.
+#pragma once
+
+#include <set>
+
+#include "base/memory_source.hpp"
+#include "control/agents/enrolment.hpp"
+#include "control/agents/memory_tree.hpp"
+
+namespace weft::control {
+
+/// It does as the service says and keeps no accounts. It runs on the loop's thread; the loop must outlive the
+/// source, and both must outlive the agent.
+class MemoryAgent {
+ public:
+  /// Serves `config.pools` to `config.service`, listening on `config.fabric.address`. Throws.
+  MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config, Enrolment::Events events);
+
+ private:
+  struct Chunk {
+    std::string pool;
+    std::uint64_t size_bytes = 0;
+    std::optional<base::ChunkId> memory{};  ///< none while it is being made
+    std::set<std::string> connections{};
+  };
+
+  struct Connection {
+    std::string chunk;
+    base::Descriptor descriptor;
+  };
+
+  void handle(const Request& request, const Reply& reply);
+  void serve_chunks(const base::PoolConfig& pool, const Request& request, const Reply& reply);
+  void serve_chunk(const std::string& id, const Request& request, const Reply& reply);
+  void serve_connections(const Request& request, const Reply& reply);
+  void serve_connection(const std::string& id, const Request& request, const Reply& reply);
+  void create(const base::PoolConfig& pool, const Fields& body, const Reply& reply);
+  void destroy(const std::string& id, const Reply& reply);
+  void forget(const std::string& id);
+  void connect(const Fields& body, const Reply& reply);
+  void check_generation(const Fields& body) const;
+  Json fence();
+  Json show_chunk(const std::string& id) const;
+  Json show_connection(const std::string& id) const;
+
+  Loop& loop_;
+  base::MemorySource& source_;
+  MemoryTree tree_;
+  std::map<std::string, Chunk> chunks_;  ///< until the source has them back
+  std::set<std::string> ended_;          ///< those of them that the service has deleted
+  std::map<std::string, Connection> connections_;
+  std::uint64_t generation_ = 0;
+  Enrolment enrolment_;
+};
+
+}  // namespace weft::control

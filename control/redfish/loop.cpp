@@ -1,0 +1,279 @@
+// The only file that includes Asio and Beast, which are slow to compile.
+#include "control/redfish/loop.hpp"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/ssl.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <list>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "control/redfish/protocol.hpp"
+
+namespace weft::control {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using namespace std::chrono_literals;
+using asio::ip::tcp;
+using ErrorCode = boost::system::error_code;
+using Socket = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
+
+constexpr auto idle_time = 120s;
+constexpr auto linger_time = 1s;
+constexpr auto accept_pause = 100ms;
+constexpr std::size_t worker_threads = 8;
+constexpr std::size_t read_bytes = 4096;
+
+/// What a listener shares with its connections, each of which holds one reference.
+struct Site {
+  asio::ssl::context tls{asio::ssl::context::tls_server};
+  Handler handler;
+  std::chrono::nanoseconds request_time{};
+};
+
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(Socket socket, std::shared_ptr<Site> site)
+      : site_(std::move(site)), timer_(socket.get_executor()), stream_(std::move(socket), site_->tls) {}
+
+  void start() {
+    close_after(site_->request_time);
+    stream_.async_handshake(asio::ssl::stream_base::server, [self = shared_from_this()](ErrorCode error) {
+      if (!error) self->await_request(self->site_->request_time);
+    });
+  }
+
+ private:
+  void close_after(std::chrono::nanoseconds time) {
+    timer_.expires_after(time);
+    timer_.async_wait([weak = weak_from_this()](ErrorCode) {
+      const auto self = weak.lock();
+      if (!self || self->timer_.expiry() > std::chrono::steady_clock::now()) return;
+      ErrorCode ignored;
+      self->stream_.next_layer().close(ignored);
+    });
+  }
+
+  void await_request(std::chrono::nanoseconds time) {
+    if (buffer_.size() != 0) return read_request();
+    close_after(time);
+    stream_.async_read_some(buffer_.prepare(read_bytes),
+                            [self = shared_from_this()](ErrorCode error, std::size_t size) {
+                              self->buffer_.commit(size);
+                              if (!error) self->read_request();
+                            });
+  }
+
+  void read_request() {
+    close_after(site_->request_time);
+    parser_.emplace();
+    parser_->header_limit(Loop::max_header_bytes);
+    parser_->body_limit(Loop::max_body_bytes);
+    read_some();
+  }
+
+  /// Step by step, because the parser of Boost 1.74 overlooks its body limit when it reads eagerly.
+  void read_some() {
+    http::async_read_some(stream_, buffer_, *parser_,
+                          [self = shared_from_this()](ErrorCode error, std::size_t) {
+                            if (error) return self->refuse(error);
+                            if (self->parser_->is_done()) return self->dispatch();
+                            self->read_some();
+                          });
+  }
+
+  void refuse(ErrorCode error) {
+    keep_alive_ = head_only_ = false;
+    if (error == http::error::body_limit) {
+      respond(refusal(413, "PayloadTooLarge", Errc::limit_exceeded,
+                      fmt::format("the body exceeds the limit of {} bytes", Loop::max_body_bytes)));
+    } else if (error == http::error::header_limit || error == http::error::buffer_overflow) {
+      respond(refusal(431, "PayloadTooLarge", Errc::limit_exceeded,
+                      fmt::format("the header exceeds the limit of {} bytes", Loop::max_header_bytes)));
+    } else if (error.category() == ErrorCode(http::error::bad_method).category()) {
+      respond(
+          refusal(400, "GeneralError", Errc::malformed, "the request is not HTTP/1.1: " + error.message()));
+    }
+  }
+
+  void dispatch() {
+    timer_.expires_at(std::chrono::steady_clock::time_point::max());
+    http::request<http::string_body> message = parser_->release();
+    keep_alive_ = message.keep_alive();
+    head_only_ = message.method() == http::verb::head;
+    Request request{
+        std::string(message.method_string()), std::string(message.target()), {}, std::move(message.body())};
+    for (const auto& field : message) {
+      request.headers.emplace(lower_case(std::string(field.name_string())), std::string(field.value()));
+    }
+    const Reply reply = [self = shared_from_this(), turn = turn_](const Response& response) {
+      if (turn == self->turn_) self->respond(response);
+    };
+    attempt(reply, [&] { site_->handler(request, reply); });
+  }
+
+  void respond(const Response& response) {
+    ++turn_;
+    http::response_header<> header;
+    header.result(static_cast<unsigned>(response.status));
+    header.set("OData-Version", "4.0");
+    header.set(http::field::cache_control, "no-store");
+    for (const auto& [name, value] : response.headers) header.set(name, value);
+    if (!response.body.empty()) header.set(http::field::content_type, "application/json; charset=utf-8");
+    if (response.status != 204) header.set(http::field::content_length, std::to_string(response.body.size()));
+    if (!keep_alive_) header.set(http::field::connection, "close");
+    std::ostringstream text;
+    text << header << (head_only_ ? "" : response.body);
+    output_ = std::move(text).str();
+
+    close_after(site_->request_time);
+    asio::async_write(stream_, asio::buffer(output_),
+                      [self = shared_from_this()](ErrorCode error, std::size_t) {
+                        self->output_ = std::string();
+                        if (error) return;
+                        if (self->keep_alive_) return self->await_request(idle_time);
+                        self->close_after(linger_time);
+                        self->drain();
+                      });
+  }
+
+  /// Closing with bytes unread would reset the connection, and the peer might never see the response.
+  void drain() {
+    buffer_.clear();
+    stream_.next_layer().async_read_some(buffer_.prepare(16 * read_bytes),
+                                         [self = shared_from_this()](ErrorCode error, std::size_t) {
+                                           if (!error) self->drain();
+                                         });
+  }
+
+  std::shared_ptr<Site> site_;
+  asio::steady_timer timer_;
+  asio::ssl::stream<Socket> stream_;
+  boost::beast::flat_buffer buffer_{Loop::max_header_bytes + Loop::max_body_bytes};
+  std::optional<http::request_parser<http::string_body>> parser_;
+  std::string output_;
+  std::uint64_t turn_ = 0;
+  bool keep_alive_ = false;
+  bool head_only_ = false;
+};
+
+struct Listener {
+  Listener(asio::io_context& context, std::shared_ptr<Site> shared)
+      : acceptor(context.get_executor()), pause(context), site(std::move(shared)) {}
+
+  void accept() {
+    acceptor.async_accept([this](ErrorCode error, Socket socket) {
+      if (error) {
+        // Out of descriptors, most likely: trying again at once would spin.
+        pause.expires_after(accept_pause);
+        return pause.async_wait([this](ErrorCode) { accept(); });
+      }
+      accept();
+      if (static_cast<std::size_t>(site.use_count()) > Loop::max_connections) return;
+      socket.set_option(tcp::no_delay(true), error);
+      std::make_shared<Connection>(std::move(socket), site)->start();
+    });
+  }
+
+  asio::basic_socket_acceptor<tcp, asio::io_context::executor_type> acceptor;
+  asio::steady_timer pause;
+  std::shared_ptr<Site> site;
+};
+
+}  // namespace
+
+struct Loop::Parts {
+  asio::io_context context{1};
+  std::chrono::nanoseconds request_time{};
+  std::list<Listener> listeners;
+  asio::posix::stream_descriptor stopper{context};
+  std::optional<asio::thread_pool> workers;
+  Caller caller;
+};
+
+Loop::Loop(std::chrono::nanoseconds request_time) : parts_(std::make_unique<Parts>()) {
+  parts_->request_time = request_time;
+}
+
+Loop::~Loop() = default;
+
+void Loop::run() {
+  const auto busy = asio::make_work_guard(parts_->context);
+  while (!parts_->context.stopped()) {
+    try {
+      parts_->context.run();
+    } catch (const std::exception& error) {
+      base::log(base::LogLevel::error, "{}", error.what());
+    }
+  }
+  parts_->workers.reset();
+}
+
+void Loop::stop() { parts_->context.stop(); }
+
+void Loop::stop_when_readable(base::Fd fd) {
+  parts_->stopper.assign(::fcntl(fd.get(), F_DUPFD_CLOEXEC, 0));
+  parts_->stopper.async_wait(asio::posix::descriptor_base::wait_read, [this](ErrorCode) { stop(); });
+}
+
+void Loop::post(Task task) { asio::post(parts_->context, std::move(task)); }
+
+void Loop::after(std::chrono::nanoseconds delay, Task task) {
+  const auto timer = std::make_shared<asio::steady_timer>(parts_->context, delay);
+  timer->async_wait([timer, task = std::move(task)](ErrorCode) { task(); });
+}
+
+void Loop::offload(Task work, std::function<void(std::exception_ptr)> done) {
+  if (!parts_->workers) parts_->workers.emplace(worker_threads);
+  asio::post(*parts_->workers, [this, work = std::move(work), done = std::move(done)]() mutable {
+    std::exception_ptr thrown;
+    try {
+      work();
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    // Moved, so that what `done` holds is destroyed on the loop's thread.
+    post([thrown = std::move(thrown), done = std::move(done)] { done(thrown); });
+  });
+}
+
+void Loop::call(const Origin& origin, const Call& call, std::function<void(const Answer&)> done) {
+  asio::io_context& context = parts_->context;
+  parts_->caller.send(origin, call, [&context, done = std::move(done)](Answer answer) mutable {
+    asio::post(context, Task([answer = std::move(answer), done = std::move(done)] { done(answer); }));
+  });
+}
+
+std::uint16_t Loop::listen(const std::string& host, std::uint16_t port, const Identity& identity,
+                           const Handler& handler) {
+  const auto site = std::make_shared<Site>();
+  site->handler = handler;
+  site->request_time = parts_->request_time;
+  try {
+    SSL_CTX_set_min_proto_version(site->tls.native_handle(), TLS1_2_VERSION);
+    site->tls.use_certificate_chain(asio::buffer(identity.certificate));
+    site->tls.use_private_key(asio::buffer(identity.key), asio::ssl::context::pem);
+    const tcp::endpoint endpoint =
+        *tcp::resolver(parts_->context).resolve(host, std::to_string(port), {}).begin();
+    Listener listener(parts_->context, site);
+    listener.acceptor = {parts_->context.get_executor(), endpoint};
+    parts_->listeners.emplace_back(std::move(listener)).accept();
+    return parts_->listeners.back().acceptor.local_endpoint().port();
+  } catch (const boost::system::system_error& error) {
+    base::fail(Errc::system,
+               "cannot listen on port {} of {}: {}; name a free port and an address of this host", port, host,
+               error.code().message());
+  }
+}
+
+}  // namespace weft::control

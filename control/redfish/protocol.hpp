@@ -1,0 +1,50 @@
+// The rules of Redfish that every server here follows: headers, URIs, methods and error bodies.
+#pragma once
+
+#include <exception>
+#include <vector>
+
+#include "control/redfish/http.hpp"
+#include "control/redfish/json.hpp"
+
+namespace weft::control {
+
+/// A Redfish error. `message` is a key of the Base registry, and `code` travels under Oem.Weft.
+Response refusal(int status, std::string_view message, Errc code, const std::string& sentence,
+                 const std::vector<std::string>& arguments = {});
+
+/// Throws the response, for `attempt` to send.
+[[noreturn]] void refuse(Response response);
+[[noreturn]] void refuse_credentials();
+[[noreturn]] void refuse_missing(const std::string& path);
+
+Response response_to(const std::exception_ptr& thrown);
+
+/// Replies with whatever `work` throws.
+template <class Work>
+void attempt(const Reply& reply, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    reply(response_to(std::current_exception()));
+  }
+}
+
+Response json_response(const Json& body, int status = 200);
+/// For GET and HEAD. `allowed` lists the resource's methods.
+Response resource_response(const Json& resource, const std::string& allowed);
+/// 201, with the resource's URI.
+Response created_response(const Json& resource);
+
+/// The target without its query, its doubled slashes and its last slash.
+std::string path_of(const Request& request);
+/// Empty if it is absent.
+std::string query_value(const Request& request, std::string_view name);
+
+/// Each of these refuses what breaks the rules.
+void check_headers(const Request& request);
+/// `allowed` is as in the Allow header: "GET, HEAD".
+void check_method(const Request& request, const std::string& allowed);
+Json body_of(const Request& request);
+
+}  // namespace weft::control

@@ -1,0 +1,48 @@
+#include "control/redfish/resources.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <weft/types.hpp>
+
+#include "control/redfish/routes.hpp"
+
+namespace weft::control {
+
+Json resource(const std::string& path, std::string_view schema, std::string_view name) {
+  return {{"@odata.id", path},
+          {"@odata.type", fmt::format("#{}.{}", schema, schema.substr(0, schema.find('.')))},
+          {"Id", uri::last_segment(path)},
+          {"Name", name}};
+}
+
+Json collection(const std::string& path, std::string_view type, const std::vector<std::string>& members) {
+  Json body = resource(path, type, uri::last_segment(path));
+  body.erase("Id");
+  Json& links = body["Members"] = Json::array();
+  for (const std::string& member : members) links.push_back(link_to(member));
+  body["Members@odata.count"] = members.size();
+  return body;
+}
+
+Json health(bool available) {
+  return {{"State", available ? "Enabled" : "UnavailableOffline"}, {"Health", available ? "OK" : "Critical"}};
+}
+
+Json chunk_resource(const std::string& path, std::uint64_t size_bytes) {
+  Json body = resource(path, "MemoryChunks.v1_6_2", "Leased memory");
+  body["AddressRangeType"] = "Volatile";
+  body["MemoryChunkSizeMiB"] = size_bytes / 1_MiB + (size_bytes % 1_MiB != 0 ? 1 : 0);
+  return body;
+}
+
+Json connection_resource(const std::string& path, const std::string& chunk_path, base::Rights rights) {
+  Json access = Json::array({"Read"});
+  if (rights == base::Rights::read_write) access.push_back("Write");
+  Json body = resource(path, "Connection.v1_4_0", "Lease");
+  body["ConnectionType"] = "Memory";
+  body["MemoryChunkInfo"].push_back({{"AccessCapabilities", access}, {"MemoryChunk", link_to(chunk_path)}});
+  return body;
+}
+
+}  // namespace weft::control

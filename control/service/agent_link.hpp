@@ -1,0 +1,62 @@
+// The service's line to one agent.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+
+#include "control/redfish/loop.hpp"
+
+namespace weft::control {
+
+/// The link is up from a reconciliation until the first order whose outcome is unknown. Then every other
+/// order fails too, and the next reconciliation finds out what became of them.
+class AgentLink : public std::enable_shared_from_this<AgentLink> {
+ public:
+  using Done = std::function<void(const Answer&)>;
+
+  AgentLink(Loop& loop, Origin origin, std::string method, std::chrono::nanoseconds timeout);
+
+  const Origin& origin() const noexcept { return origin_; }
+  /// The URI of its ConnectionMethod.
+  const std::string& method() const noexcept { return method_; }
+
+  bool up() const noexcept { return generation_.has_value(); }
+  /// Unlike `!up()`, this is false until the agent has had its first chance to answer.
+  bool failed() const noexcept { return failed_; }
+  /// What each create must carry. The link must be up.
+  std::uint64_t generation() const { return generation_.value(); }
+
+  void bring_up(std::uint64_t generation);
+  void take_down(const std::string& reason);
+
+  /// For what changes nothing that the ledger counts. It needs no link. The call's own time-out is added
+  /// to the agent's, here and in `order`.
+  void ask(Call call, Done done);
+  /// `done` runs later, and never inside this call.
+  void order(Call call, Done done);
+
+  /// Runs when the link goes up or down, before any order hears of it.
+  std::function<void()> on_change = [] {};
+  /// Ended chunks that the agent has said are still held.
+  std::set<std::string> set_aside;
+  /// Those who wait for the check that is under way.
+  std::vector<Loop::Task> checkers;
+
+ private:
+  void send_waiting();
+  void answered(std::uint64_t number, const Answer& answer);
+  void fail(Done done);
+
+  Loop& loop_;
+  Origin origin_;
+  std::string method_;
+  std::chrono::nanoseconds timeout_;
+  std::optional<std::uint64_t> generation_;
+  bool failed_ = false;
+  std::deque<std::pair<Call, Done>> waiting_;
+  std::map<std::uint64_t, Done> sent_;
+  std::uint64_t next_number_ = 0;
+};
+
+}  // namespace weft::control

@@ -1,0 +1,248 @@
+#include "control/service/estate.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "control/redfish/json.hpp"
+
+namespace weft::control {
+
+using namespace std::chrono_literals;
+using Kind = Store::Kind;
+
+namespace {
+
+constexpr std::size_t max_inventory_bytes = 256U << 20;
+
+}  // namespace
+
+Estate::Estate(Journal& journal, const base::DaemonConfig& config)
+    : journal_(journal),
+      term_(std::chrono::ceil<std::chrono::milliseconds>(config.lease_term)),
+      clock_(2 * tick_period()),
+      ledger_(config) {}
+
+void Estate::load(Store& store) {
+  for (const auto& [id, document] : store.load(Kind::chunk)) {
+    const Json json = parse_object(document);
+    const Fields chunk(json);
+    ledger_.adopt({.id = id,
+                   .pool = chunk.text("Pool"),
+                   .account = chunk.text("Account"),
+                   .name = chunk.text("Name"),
+                   .size_bytes = chunk.number("SizeBytes"),
+                   .keep = chunk.flag("Keep"),
+                   .state = chunk.flag("Ended") ? Chunk::State::ended : Chunk::State::live});
+  }
+  for (const auto& [id, document] : store.load(Kind::lease)) {
+    const Json json = parse_object(document);
+    const Fields lease(json);
+    Chunk* chunk = ledger_.find(lease.text("Chunk"));
+    if (chunk == nullptr) base::fail(Errc::malformed, "the store holds a lease, {}, without its memory", id);
+    chunk->leases.insert(id);
+    renew(leases_.add({id, chunk->id, lease.text("Request"),
+                       lease.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write}));
+  }
+  // Such a chunk was held only by a lease that had not been granted yet.
+  for (const auto& [id, chunk] : ledger_.chunks()) {
+    if (chunk.state == Chunk::State::live && chunk.leases.empty() && !chunk.keep) retire(*ledger_.find(id));
+  }
+}
+
+void Estate::add_pool(const Pool& pool, const Home& home) {
+  ledger_.pools().emplace(pool.name, pool).first->second.available = home.agent->up();
+  homes_.emplace(pool.name, home);
+  home.agent->on_change = [this, agent = home.agent.get()] {
+    for (const auto& [name, other] : homes_) {
+      if (other.agent.get() == agent) ledger_.pools().at(name).available = agent->up();
+    }
+  };
+}
+
+void Estate::remove_agent(AgentLink& agent) {
+  if (agent.up()) agent.take_down("it has been removed");
+  for (const std::string& id : chunks_of(agent)) forget(id);
+  std::erase_if(ledger_.pools(),
+                [&](const auto& pool) { return homes_.at(pool.first).agent.get() == &agent; });
+  std::erase_if(homes_, [&](const auto& home) { return home.second.agent.get() == &agent; });
+}
+
+Holding& Estate::add_lease(Chunk& chunk, const std::string& request, base::Rights rights) {
+  Holding& lease = leases_.add({base::random_hex(16), chunk.id, request, rights});
+  chunk.leases.insert(lease.id);
+  return lease;
+}
+
+void Estate::grant(Holding& lease) {
+  Chunk& chunk = chunk_of(lease);
+  if (std::exchange(chunk.state, Chunk::State::live) == Chunk::State::pending) save(chunk);
+  renew(lease);
+  journal_.put(Kind::lease, lease.id,
+               to_text({{"Chunk", chunk.id},
+                        {"Request", lease.request},
+                        {"ReadOnly", lease.rights == base::Rights::read}}));
+}
+
+Holding* Estate::granted(const std::string& id) {
+  Holding* lease = leases_.find(id);
+  return lease != nullptr && lease->deadline ? lease : nullptr;
+}
+
+std::chrono::milliseconds Estate::time_left(const Holding& lease) const {
+  return std::max(0ms,
+                  std::chrono::floor<std::chrono::milliseconds>(lease.deadline.value_or(0s) - clock_.now()));
+}
+
+void Estate::end(Holding& lease, const Loop::Task& done) {
+  Chunk& chunk = chunk_of(lease);
+  if (chunk.leases.size() == 1 && (!chunk.keep || chunk.state == Chunk::State::pending))
+    return end(chunk, done);
+  disconnect(home_of(chunk).agent, path_of(lease), done);
+  const std::string id = lease.id;
+  chunk.leases.erase(id);
+  drop(id);
+}
+
+void Estate::end(Chunk& chunk, const Loop::Task& done) {
+  retire(chunk);
+  const std::shared_ptr<AgentLink> agent = home_of(chunk).agent;
+  agent->order({"DELETE", path_of(chunk), "", time_to_commit(chunk.size_bytes)},
+               [this, agent, id = chunk.id, done](const Answer& answer) {
+                 if (answer.status == 202) {
+                   agent->set_aside.insert(id);
+                 } else if (answer.ok() || answer.status == 404) {
+                   forget(id);
+                 } else if (answer.failure == Answer::Failure::none) {
+                   agent->take_down(error_of(answer, "it").what());
+                 }
+                 done();
+               });
+}
+
+void Estate::disconnect(const std::shared_ptr<AgentLink>& agent, const std::string& path,
+                        const Loop::Task& done) {
+  agent->order({"DELETE", path}, [agent, done](const Answer& answer) {
+    if (answer.failure == Answer::Failure::none && !answer.ok() && answer.status != 404) {
+      agent->take_down(error_of(answer, "it").what());
+    }
+    done();
+  });
+}
+
+std::chrono::nanoseconds Estate::tick_period() const noexcept { return std::clamp(term_ / 8, 10ms, 250ms); }
+
+void Estate::expire() {
+  clock_.tick();
+  while (Holding* lease = leases_.first_expired(clock_.now())) {
+    base::log(base::LogLevel::info, "the lease {} has expired", lease->id);
+    end(*lease);
+  }
+}
+
+void Estate::check(const std::shared_ptr<AgentLink>& agent, const Loop::Task& done) {
+  agent->checkers.push_back(done);
+  if (agent->checkers.size() > 1) return;
+  const bool fence = !agent->up();
+  agent->ask({"POST", uri::action(agent->method(), fence ? "Fence" : "Poll"), "{}", {}, max_inventory_bytes},
+             [this, agent, fence, asked = agent->set_aside](const Answer& answer) {
+               try {
+                 if (answer.failure != Answer::Failure::none) throw Error(Errc::peer_lost, answer.body);
+                 if (!answer.ok()) throw error_of(answer, "it");
+                 fence ? reconcile(agent, answer.body) : take_back(*agent, asked, answer.body);
+               } catch (const Error& error) {
+                 agent->take_down(error.what());
+               }
+               for (const Loop::Task& checker : std::exchange(agent->checkers, {})) checker();
+             });
+}
+
+/// Only what was set aside before the question can be missing from the answer because it is free.
+void Estate::take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer) {
+  for (const std::string& id : Fields(parse_object(answer)).texts("SetAside")) asked.erase(id);
+  for (const std::string& id : asked) {
+    agent.set_aside.erase(id);
+    forget(id);
+  }
+}
+
+/// The fence makes the agent refuse every create that was sent before it, so the inventory is final.
+void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::string& inventory) {
+  const Json json = parse_object(inventory);
+  const Fields fields(json);
+  const std::uint64_t generation = fields.number("Generation");
+  std::set<std::string> present;
+  for (const Fields& chunk : fields.objects("Chunks")) {
+    const std::string id = chunk.identifier("Id");
+    const auto home = homes_.find(chunk.text("Pool"));
+    if (home == homes_.end() || home->second.agent != agent) continue;
+    present.insert(id);
+    if (ledger_.find(id) != nullptr) continue;
+    ledger_.adopt({.id = id,
+                   .pool = home->first,
+                   .size_bytes = chunk.number("SizeBytes"),
+                   .state = Chunk::State::ended});
+  }
+  std::map<std::string, std::string> connections;
+  for (const Fields& connection : fields.objects("Connections")) {
+    connections.emplace(connection.identifier("Id"), connection.text("Chunk"));
+  }
+
+  agent->bring_up(generation);
+  for (const auto& [id, chunk_id] : connections) {
+    const Chunk* chunk = present.contains(chunk_id) ? ledger_.find(chunk_id) : nullptr;
+    if (chunk == nullptr || chunk->state != Chunk::State::live || chunk->leases.contains(id)) continue;
+    disconnect(agent, home_of(*chunk).connections() + "/" + id, [] {});
+  }
+  for (const std::string& id : chunks_of(*agent)) {
+    Chunk& chunk = *ledger_.find(id);
+    if (!present.contains(id)) {
+      forget(id);
+    } else if (chunk.state == Chunk::State::ended) {
+      end(chunk);
+    } else {
+      for (const std::string& lease : std::set(chunk.leases)) {
+        if (!connections.contains(lease)) end(*leases_.find(lease));
+      }
+    }
+  }
+}
+
+std::vector<std::string> Estate::chunks_of(const AgentLink& agent) const {
+  std::vector<std::string> ids;
+  for (const auto& [id, chunk] : ledger_.chunks()) {
+    if (home_of(chunk).agent.get() == &agent) ids.push_back(id);
+  }
+  return ids;
+}
+
+void Estate::save(const Chunk& chunk) {
+  journal_.put(Kind::chunk, chunk.id,
+               to_text({{"Pool", chunk.pool},
+                        {"Account", chunk.account},
+                        {"Name", chunk.name},
+                        {"SizeBytes", chunk.size_bytes},
+                        {"Keep", chunk.keep},
+                        {"Ended", chunk.state == Chunk::State::ended}}));
+}
+
+void Estate::retire(Chunk& chunk) {
+  if (chunk.state == Chunk::State::ended) return;
+  for (const std::string& lease : chunk.leases) drop(lease);
+  ledger_.end(chunk);
+  save(chunk);
+}
+
+void Estate::forget(const std::string& chunk) {
+  Chunk* found = ledger_.find(chunk);
+  if (found == nullptr) return;
+  retire(*found);
+  journal_.erase(Kind::chunk, chunk);
+  ledger_.forget(chunk);
+}
+
+void Estate::drop(const std::string& lease) {
+  journal_.erase(Kind::lease, lease);
+  leases_.erase(lease);
+}
+
+}  // namespace weft::control

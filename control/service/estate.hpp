@@ -1,0 +1,88 @@
+// The service's chunks and leases, kept in step with its store and its agents.
+#pragma once
+
+#include "control/redfish/routes.hpp"
+#include "control/service/agent_link.hpp"
+#include "control/service/lease_table.hpp"
+#include "control/service/ledger.hpp"
+#include "control/service/store.hpp"
+
+namespace weft::control {
+
+/// Who serves a pool, and where it stands in the tree.
+struct Home {
+  std::shared_ptr<AgentLink> agent;
+  std::string domain;
+  std::string endpoint;
+
+  std::string chunks() const { return domain + "/MemoryChunks"; }
+  std::string connections() const { return uri::parent(uri::parent(endpoint)) + "/Connections"; }
+};
+
+/// Changes go to the journal; whoever answers a request commits it first. An agent is told at once if its
+/// link is up, and otherwise when it is next reconciled. Ids are never used twice, so a late DELETE is
+/// harmless.
+class Estate {
+ public:
+  Estate(Journal& journal, const base::DaemonConfig& config);
+
+  /// Once the stored pools are added. Every lease starts a full term.
+  void load(Store& store);
+
+  Ledger& ledger() noexcept { return ledger_; }
+  LeaseTable& leases() noexcept { return leases_; }
+  const std::map<std::string, Home>& homes() const noexcept { return homes_; }
+  const Home& home_of(const Chunk& chunk) const { return homes_.at(chunk.pool); }
+  Chunk& chunk_of(const Holding& lease) { return *ledger_.find(lease.chunk); }
+  std::string path_of(const Chunk& chunk) const { return home_of(chunk).chunks() + "/" + chunk.id; }
+  std::string path_of(const Holding& lease) {
+    return home_of(chunk_of(lease)).connections() + "/" + lease.id;
+  }
+
+  void add_pool(const Pool& pool, const Home& home);
+  /// Its pools go, with all their chunks and leases.
+  void remove_agent(AgentLink& agent);
+
+  /// A lease that holds its chunk but is not yet granted.
+  Holding& add_lease(Chunk& chunk, const std::string& request, base::Rights rights);
+  /// Makes the lease and its chunk live.
+  void grant(Holding& lease);
+  void renew(Holding& lease) { leases_.extend(lease, clock_.now() + term_); }
+  /// The lease, if it is granted and has not ended.
+  Holding* granted(const std::string& id);
+  std::chrono::milliseconds time_left(const Holding& lease) const;
+  std::chrono::milliseconds term() const noexcept { return term_; }
+
+  /// In both, `done` runs later: when the agent has obeyed, or has failed to answer.
+  void end(
+      Holding& lease, const Loop::Task& done = [] {});
+  void end(
+      Chunk& chunk, const Loop::Task& done = [] {});
+
+  /// How often `expire` wants to be called.
+  std::chrono::nanoseconds tick_period() const noexcept;
+  void expire();
+
+  /// Reconciles with an agent whose link is down, or else asks whether it lives and what it has freed.
+  void check(
+      const std::shared_ptr<AgentLink>& agent, const Loop::Task& done = [] {});
+
+ private:
+  void save(const Chunk& chunk);
+  void retire(Chunk& chunk);
+  void forget(const std::string& chunk);
+  void drop(const std::string& lease);
+  void disconnect(const std::shared_ptr<AgentLink>& agent, const std::string& path, const Loop::Task& done);
+  std::vector<std::string> chunks_of(const AgentLink& agent) const;
+  void reconcile(const std::shared_ptr<AgentLink>& agent, const std::string& inventory);
+  void take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer);
+
+  Journal& journal_;
+  std::chrono::milliseconds term_;
+  AwakeClock clock_;
+  Ledger ledger_;
+  LeaseTable leases_;
+  std::map<std::string, Home> homes_;
+};
+
+}  // namespace weft::control
