@@ -1,5 +1,6 @@
 // The service as any HTTP client sees it.
 #include <openssl/ssl.h>
+#include <sys/socket.h>
 
 #include <csignal>
 #include <nlohmann/json.hpp>
@@ -18,7 +19,7 @@ using testing::Not;
 using testing::StartsWith;
 
 /// Sends bytes as they are, and returns all that comes back until the server closes the connection.
-std::string exchange(const std::string& url, const std::string& bytes) {
+std::string converse(const std::string& url, const std::string& bytes) {
   std::signal(SIGPIPE, SIG_IGN);
   const detail::Handle<SSL_CTX, SSL_CTX_free> context(SSL_CTX_new(TLS_client_method()));
   const detail::Handle<BIO, BIO_free_all> stream(BIO_new_ssl_connect(context.get()));
@@ -39,7 +40,7 @@ class Http : public testing::Test {
  protected:
   std::string send(const std::string& line, const std::string& headers = "",
                    const std::string& body = "") const {
-    return exchange(origin.url,
+    return converse(origin.url,
                     fmt::format("{} HTTP/1.1\r\nx-auth-TOKEN: {}\r\n{}Content-Length: {}\r\n\r\n{}", line,
                                 origin.token, headers, body.size(), body));
   }
@@ -59,14 +60,14 @@ class Http : public testing::Test {
 };
 
 TEST_F(Http, OnlyTheRootIsOpenWithoutAToken) {
-  EXPECT_THAT(exchange(origin.url, "GET /redfish HTTP/1.1\r\n\r\n"), HasSubstr(R"({"v1":"/redfish/v1/"})"));
-  EXPECT_THAT(exchange(origin.url, "GET //redfish/v1/ HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(converse(origin.url, "GET /redfish HTTP/1.1\r\n\r\n"), HasSubstr(R"({"v1":"/redfish/v1/"})"));
+  EXPECT_THAT(converse(origin.url, "GET //redfish/v1/ HTTP/1.1\r\n\r\n"), StartsWith("HTTP/1.1 200"));
   for (const std::string line :
        {"GET /redfish/v1/Chassis", "GET /nothing", "POST /EventListener", "DELETE /redfish/v1/Fabrics/pool",
         "POST /redfish/v1/CompositionService/Actions/Oem/Weft.Acquire"}) {
     for (const char* header : {"", "X-Auth-Token: wrong\r\n"}) {
       EXPECT_THAT(
-          exchange(origin.url, line + " HTTP/1.1\r\nOData-Version: 9\r\n" + header + "\r\n"),
+          converse(origin.url, line + " HTTP/1.1\r\nOData-Version: 9\r\n" + header + "\r\n"),
           AllOf(StartsWith("HTTP/1.1 401"), HasSubstr("WWW-Authenticate: "), HasSubstr("NoValidSession")));
     }
   }
@@ -95,12 +96,12 @@ TEST_F(Http, FollowsRedfishRulesForHeadersAndMethods) {
 TEST_F(Http, RefusesWhatExceedsItsLimits) {
   EXPECT_THAT(send("GET /redfish", "Filler: " + std::string(Loop::max_header_bytes, 'x') + "\r\n"),
               StartsWith("HTTP/1.1 431"));
-  EXPECT_THAT(exchange(origin.url, "POST /EventListener HTTP/1.1\r\nContent-Length: 1048577\r\n\r\n{"),
+  EXPECT_THAT(converse(origin.url, "POST /EventListener HTTP/1.1\r\nContent-Length: 1048577\r\n\r\n{"),
               AllOf(StartsWith("HTTP/1.1 413"), HasSubstr("1048576")));
   EXPECT_THAT(
-      exchange(origin.url, "POST /EventListener HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n100001\r\n{"),
+      converse(origin.url, "POST /EventListener HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n100001\r\n{"),
       StartsWith("HTTP/1.1 413"));
-  EXPECT_THAT(exchange(origin.url, "not http\r\n\r\n"), StartsWith("HTTP/1.1 400"));
+  EXPECT_THAT(converse(origin.url, "not http\r\n\r\n"), StartsWith("HTTP/1.1 400"));
   EXPECT_THAT(act("Renew", to_text({{"Connections", std::vector<std::string>(4097, "a")}})).body,
               HasSubstr("4096"));
 }
@@ -174,7 +175,7 @@ TEST(HttpListener, DropsARequestThatNeverEnds) {
   const std::uint16_t port = loop.listen("127.0.0.1", 0, issue(make_authority(), {"127.0.0.1"}),
                                          [](const Request&, const Reply& reply) { reply({}); });
   const Running running(loop);
-  EXPECT_EQ(exchange(url_of("127.0.0.1", port), "POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\n{"), "");
+  EXPECT_EQ(converse(url_of("127.0.0.1", port), "POST / HTTP/1.1\r\nContent-Length: 2\r\n\r\n{"), "");
 }
 
 TEST(Url, IsTakenAsPeopleTypeIt) {
