@@ -18,7 +18,9 @@ struct Parent {
     EXPECT_OK(finish_all(queue).at(0).error());
     EXPECT_TRUE(same_bytes(contents(queue, region), bytes));
     EXPECT_TRUE(same_bytes(contents(queue, runtime.attach("parent")), bytes)) << "the lease stands";
-    EXPECT_TRUE(same_bytes(contents(queue, runtime.redeem(exposed.ticket())), own));
+    const Runtime peer = Runtime::open({.timeout = patience});
+    Queue peers_queue = peer.queue();
+    EXPECT_TRUE(same_bytes(contents(peers_queue, peer.redeem(exposed.ticket())), own));
     EXPECT_FALSE(runtime.next_event());
   }
 

@@ -41,8 +41,7 @@ TEST_P(Tenants, WritesInFlightAtTheEndOfALeaseNeverReachTheNextTenant) {
     const Runtime runtime = open_client(fabric, GetParam());
     for (int round = 0; round < rounds; ++round) {
       hear();
-      EXPECT_ERROR(flood(runtime, acquire_when_free(runtime, {.size = 16_MiB, .name = "old"})), lease_ended);
-      say("refused");
+      say(flood(runtime, acquire_when_free(runtime, {.size = 16_MiB, .name = "old"})).message());
     }
   });
   const Runtime runtime = open_client(fabric, GetParam());
@@ -58,7 +57,7 @@ TEST_P(Tenants, WritesInFlightAtTheEndOfALeaseNeverReachTheNextTenant) {
     fill(std::span(expected).first(50_KiB), round);
     EXPECT_OK(queue.put(region, 0, std::span(expected).first(50_KiB)));
     old_tenant.thaw();
-    ASSERT_EQ(old_tenant.read_line(), "refused");
+    EXPECT_EQ(old_tenant.read_line(), make_error_code(Errc::lease_ended).message()) << "round " << round;
     EXPECT_TRUE(same_bytes(contents(queue, region), expected));
   }
   EXPECT_TRUE(passes(old_tenant));

@@ -99,7 +99,7 @@ TEST(Exposed, MemoryMustStartAtAMultipleOfEightAndCannotBeMapped) {
       child([] { EXPECT_ERROR(error_of([] { open_alone().redeem(hear(), {.mappable = true}); }), no_path); });
   const Runtime runtime = open_alone();
   Bytes memory(64);
-  EXPECT_ERROR(error_of([&] { runtime.expose(std::span(memory).subspan(4)); }), invalid_argument);
+  EXPECT_ERROR(error_of([&] { runtime.expose(std::span(memory).subspan(4)); }), misaligned);
   const Region region = runtime.expose(memory);
   peer.write(region.ticket() + '\n');
   EXPECT_TRUE(passes(peer));
@@ -110,8 +110,7 @@ TEST(Exposed, MemoryIsNeverTouchedOnceItsRegionIsDestroyed) {
   Process peer = child([] {
     const Runtime runtime = open_alone();
     for (int round = 0; round < rounds; ++round) {
-      EXPECT_ERROR(flood(runtime, runtime.redeem(hear())), lease_ended);
-      say("refused");
+      say(flood(runtime, runtime.redeem(hear())).message());
     }
   });
   const Runtime runtime = open_alone();
@@ -125,7 +124,7 @@ TEST(Exposed, MemoryIsNeverTouchedOnceItsRegionIsDestroyed) {
     region.reset();
     std::memset(memory.data(), 0, memory.size());
     peer.thaw();
-    ASSERT_EQ(peer.read_line(), "refused");
+    EXPECT_EQ(peer.read_line(), make_error_code(Errc::lease_ended).message()) << "round " << round;
     EXPECT_TRUE(all_zero(memory)) << "round " << round;
   }
   EXPECT_TRUE(passes(peer));
