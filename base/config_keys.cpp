@@ -77,9 +77,11 @@ T positive(T value) {
 // A pool's name is part of URLs, and of lists with commas.
 std::string parse_pool_name(Text text) {
   constexpr Text allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-  if (text.empty() || text.size() > 64 || text.front() == '.' ||
+  if (text.empty() || text.size() > 64 || text.find_first_of("-_.") == 0 ||
       text.find_first_not_of(allowed) != Text::npos) {
-    fail(Errc::invalid_argument, "{} cannot name a pool; use 1 to 64 letters, digits, `-`, `_` and inner `.`",
+    fail(Errc::invalid_argument,
+         "{} cannot name a pool; use 1 to 64 letters, digits, `-`, `_` and `.`, starting with a letter or a "
+         "digit",
          cited(text));
   }
   return std::string(text);

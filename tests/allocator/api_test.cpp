@@ -1,0 +1,135 @@
+// Heaps and arenas through the public interface, on real leases.
+
+#include <algorithm>
+#include <weft/weft.hpp>
+
+#include "tests/base/refusal.hpp"
+#include "tests/support/fabric.hpp"
+
+namespace weft {
+namespace {
+
+using test::refuses;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+class Allocators : public testing::Test {
+ protected:
+  const test::TemporaryDirectory folder;
+  const Runtime runtime =
+      Runtime::open({.config_file = folder.write("weft.toml", "[[pool]]\nname = 'small'\nsize = '21M'")});
+};
+
+TEST_F(Allocators, ContainersLiveOnAHeapThatOutlivesItsRuntime) {
+  Heap heap(Runtime::open(), {.tier = Tier::capacity});
+  std::pmr::vector<std::pmr::string> words(&heap);
+  for (int i = 0; i < 50'000; ++i) words.emplace_back(std::string(40, 'x') + std::to_string(i));
+  for (int i = 0; i < 50'000; ++i) ASSERT_TRUE(words[i].ends_with('x' + std::to_string(i)));
+  EXPECT_GT(heap.stats().used, 50'000U * 40);
+  EXPECT_GE(heap.stats().size, heap.stats().used);
+}
+
+TEST_F(Allocators, AHeapUsesAllOfAPoolSaysWhyItStopsAndGivesItBack) {
+  Heap heap(runtime, {.pool = "small"});
+  std::vector<void*> blocks(21);
+  for (void*& block : blocks)
+    block = std::fill_n(static_cast<char*>(heap.allocate(1_MiB)), 1_MiB, 'x') - 1_MiB;
+  EXPECT_THAT([&] { return heap.allocate(1_MiB); }, ThrowsMessage<std::bad_alloc>(HasSubstr("small")));
+
+  heap.deallocate(blocks.back(), 1_MiB);
+  blocks.back() = heap.allocate(1_MiB);
+  for (void* block : blocks) heap.free(block);
+  heap.trim();
+  EXPECT_EQ(heap.stats().size, 0U);
+  EXPECT_TRUE(test::eventually([&] {
+    try {
+      return runtime.acquire({.size = 20_MiB}).size() != 0;
+    } catch (const Error&) {
+      return false;
+    }
+  }));
+}
+
+TEST_F(Allocators, TheCInterfaceGivesNullAndTheCause) {
+  weft_heap_options options{.struct_size = sizeof options, .limit = 1_MiB};
+  weft_heap* heap = nullptr;
+  ASSERT_EQ(weft_heap_create(runtime.handle(), &options, &heap), WEFT_OK);
+  EXPECT_EQ(weft_heap_allocate(heap, 2_MiB, 0), nullptr);
+  EXPECT_THAT(weft_last_error(), HasSubstr("limit of 1 MiB"));
+  EXPECT_NE(weft_heap_allocate(heap, 100, 0), nullptr);
+  EXPECT_EQ(weft_heap_allocate(heap, 100, 48), nullptr);
+  EXPECT_THAT(weft_last_error(), HasSubstr("power of two"));
+  weft_heap_destroy(heap);
+
+  EXPECT_EQ(weft_heap_create(nullptr, nullptr, &heap), WEFT_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(weft_heap_create_in(nullptr, &heap), WEFT_ERROR_INVALID_ARGUMENT);
+  weft_arena* arena = nullptr;
+  EXPECT_EQ(weft_arena_create(nullptr, &arena), WEFT_ERROR_INVALID_ARGUMENT);
+}
+
+TEST_F(Allocators, NeitherAFixedHeapNorAnArenaWritesToItsRegion) {
+  const Region region = runtime.acquire({.size = 1_MiB, .mappable = true});
+  std::fill_n(region.data(), 1_MiB, std::byte{7});
+  {
+    Heap fixed(region);
+    Arena arena(region);
+    auto* block = static_cast<std::byte*>(fixed.allocate(100));
+    EXPECT_TRUE(block >= region.data() && block + 100 <= region.data() + 1_MiB);
+    fixed.free(block);
+    arena.free(arena.allocate(100));
+  }
+  EXPECT_EQ(std::count(region.data(), region.data() + 1_MiB, std::byte{7}), 1 << 20);
+}
+
+TEST_F(Allocators, AFixedHeapNeedsAMappableWritableRegion) {
+  const Region plain = runtime.acquire({.size = 1_MiB, .name = "shared"});
+  const Region reader = runtime.attach("shared", {.mappable = true, .read_only = true});
+  EXPECT_THAT([&] { Heap heap(plain); }, refuses(Errc::unsupported, "mappable"));
+  EXPECT_THAT([&] { Heap heap(reader); }, refuses(Errc::read_only, "read-only"));
+}
+
+TEST_F(Allocators, AForkedChildCannotHandOutItsParentsMemory) {
+  auto heap = std::make_unique<Heap>(runtime);
+  auto* kept = new (heap->allocate(8)) std::uint64_t(42);
+  heap->free(heap->allocate(8));
+  const test::Result child = test::Process::fork([&] {
+                               heap->free(kept);
+                               if (weft_heap_allocate(heap->handle(), 8, 0) != nullptr) return 1;
+                               std::fputs(weft_last_error(), stderr);
+                               heap.reset();
+                               return 0;
+                             }).finish();
+  EXPECT_EQ(child.status, 0);
+  EXPECT_THAT(child.err, HasSubstr("parent process"));
+  EXPECT_NE(heap->allocate(8), kept);
+  EXPECT_EQ(*kept, 42U);
+}
+
+TEST(AllocatorsOnAService, AnArenaAndAHeapWorkWhereTheFabricPathIsForced) {
+  test::Fabric fabric;
+  fabric.add_agent();
+  const test::ScopedEnvironment variables(fabric.environment());
+  const Runtime runtime = Runtime::open({.transport = Path::fabric});
+  const Region region = runtime.acquire({.size = 64_KiB});
+  ASSERT_EQ(region.path(), Path::fabric);
+
+  Heap heap(runtime);
+  std::pmr::vector<std::uint64_t> offsets(&heap);
+  Arena arena(region);
+  Queue queue = runtime.queue();
+  for (std::uint64_t i = 0; i < 64; ++i) {
+    ASSERT_FALSE(queue.store(region, offsets.emplace_back(arena.allocate(1000, 1024)), i));
+  }
+  EXPECT_THAT([&] { return arena.allocate(1000); }, refuses(Errc::out_of_memory, "64 KiB"));
+  for (std::uint64_t i = 0; i < 64; ++i) {
+    std::uint64_t value = 0;
+    ASSERT_FALSE(queue.load(region, offsets[i], value));
+    EXPECT_EQ(value, i);
+    arena.free(offsets[i]);
+  }
+  EXPECT_EQ(arena.used(), 0U);
+  EXPECT_THAT([&] { arena.free(offsets[0]); }, refuses(Errc::invalid_argument, "freed already"));
+}
+
+}  // namespace
+}  // namespace weft
