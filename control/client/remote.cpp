@@ -115,15 +115,15 @@ class RemoteClient final : public Client {
   /// Repeats the call until it is answered or its time is up, so it must be safe to repeat.
   std::string insist(Call call) {
     const Clock::time_point deadline = Clock::now() + call.timeout;
-    const Clock::time_point start = Clock::now();
+    Clock::time_point last_try = deadline;
     for (std::chrono::nanoseconds pause = 10ms;;
          pause = std::min<std::chrono::nanoseconds>(2 * pause, 200ms)) {
       Answer answer = caller_.wait(origin_, call);
       if (answer.failure == Failure::none) silent_until_ = Clock::time_point();
       if (answer.ok()) return std::move(answer.body);
       // The time for committing memory is no reason to wait longer for a service that is not there.
-      const Clock::time_point next = Clock::now() + 2 * pause;
-      if (answer.failure != Failure::unreachable || next >= std::min(deadline, start + timeout_)) {
+      last_try = std::min(last_try, Clock::now() + timeout_);
+      if (answer.failure != Failure::unreachable || Clock::now() + 2 * pause >= last_try) {
         throw error_of(answer, origin_.url);
       }
       std::this_thread::sleep_for(pause);

@@ -33,7 +33,7 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
   /// For what changes nothing that the ledger counts. It needs no link. The call's own time-out is added
   /// to the agent's, here and in `order`.
   void ask(Call call, Done done);
-  /// `done` runs later, and never inside this call.
+  /// `done` runs later, and never inside this call. The link is alive then, unless the answer is a failure.
   void order(Call call, Done done);
 
   /// Runs when the link goes up or down, before any order hears of it.

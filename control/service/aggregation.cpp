@@ -155,7 +155,7 @@ void Aggregation::admit(const std::string& id, const Resources& resources, const
     save(source);
     journal_.commit();
     if (source.agent->up()) return reply(accepted());
-    return estate_.check(source.agent, [agent = source.agent, reply] {
+    return estate_.check(source.agent, [agent = source.agent.get(), reply] {
       reply(agent->up() ? accepted()
                         : refusal(503, "OperationFailed", Errc::service_unavailable,
                                   "the service cannot reconcile with the agent; its log says why"));

@@ -105,7 +105,7 @@ void Estate::end(Holding& lease, const Loop::Task& done) {
 
 void Estate::end(Chunk& chunk, const Loop::Task& done) {
   retire(chunk);
-  const std::shared_ptr<AgentLink> agent = home_of(chunk).agent;
+  AgentLink* agent = home_of(chunk).agent.get();
   agent->order({"DELETE", path_of(chunk), "", time_to_commit(chunk.size_bytes)},
                [this, agent, id = chunk.id, done](const Answer& answer) {
                  if (answer.status == 202) {
@@ -121,7 +121,7 @@ void Estate::end(Chunk& chunk, const Loop::Task& done) {
 
 void Estate::disconnect(const std::shared_ptr<AgentLink>& agent, const std::string& path,
                         const Loop::Task& done) {
-  agent->order({"DELETE", path}, [agent, done](const Answer& answer) {
+  agent->order({"DELETE", path}, [agent = agent.get(), done](const Answer& answer) {
     if (answer.failure == Answer::Failure::none && !answer.ok() && answer.status != 404) {
       agent->take_down(error_of(answer, "it").what());
     }

@@ -11,9 +11,9 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Where a process's descriptors lead.
-std::vector<std::string> descriptors_of(const test::Process& process) {
+std::vector<std::string> descriptors_of(pid_t pid) {
   std::vector<std::string> targets;
-  for (const fs::directory_entry& entry : fs::directory_iterator(fmt::format("/proc/{}/fd", process.pid()))) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(fmt::format("/proc/{}/fd", pid))) {
     std::error_code closed_meanwhile;
     targets.push_back(fs::read_symlink(entry, closed_meanwhile));
   }
@@ -21,7 +21,7 @@ std::vector<std::string> descriptors_of(const test::Process& process) {
 }
 
 std::ptrdiff_t memory_files_of(const test::Process& process) {
-  const std::vector<std::string> targets = descriptors_of(process);
+  const std::vector<std::string> targets = descriptors_of(process.pid());
   return std::count_if(targets.begin(), targets.end(),
                        [](const std::string& target) { return target.starts_with("/memfd:"); });
 }
@@ -34,7 +34,9 @@ class Traces {
     for (std::string word; maps >> word;) {
       if (word.starts_with("/dev/shm/") || word.starts_with("/SYSV")) files_.insert(word);
     }
-    for (const std::string& target : descriptors_of(process)) {
+    const std::vector<std::string> inherited = descriptors_of(::getpid());
+    for (const std::string& target : descriptors_of(process.pid())) {
+      if (std::find(inherited.begin(), inherited.end(), target) != inherited.end()) continue;
       if (target.starts_with("socket:[")) sockets_.insert(target.substr(8, target.size() - 9));
     }
   }

@@ -24,7 +24,7 @@ def as_link(node):
         return [as_link(item) for item in node]
     if not isinstance(node, dict):
         return node
-    if re.search(r"/(?!Resource\.)(\w+)\.json#/definitions/\1$", str(node.get("$ref"))):
+    if re.search(r"/(?!Resource\.|Protocol\.)(\w+)\.json#/definitions/\1$", str(node.get("$ref"))):
         return {"type": "object", "required": ["@odata.id"], "maxProperties": 1}
     return {key: as_link(value) for key, value in node.items()}
 
