@@ -19,9 +19,7 @@ add_executable(weft-bench
 target_include_directories(weft-bench PRIVATE ${libfabric_INCLUDE_DIRS})
 target_link_libraries(weft-bench PRIVATE
   weft_bench_harness CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-if(TARGET weftd)
-  add_dependencies(weft-bench weftd)
-endif()
+add_dependencies(weft-bench weftd)
 # The limits get the compiler's best. What only parses and prints is not worth its build time.
 set_source_files_properties(entrants/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")
 set_source_files_properties(json.cpp main.cpp render.cpp PROPERTIES COMPILE_OPTIONS -O0)

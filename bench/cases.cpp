@@ -123,12 +123,14 @@ Gauge never(const std::string& name, Path path, decltype(count_allocations)* cou
 Case stride_case(Path path, Kind kind, Side strided, std::size_t block) {
   const bool mapped = path == Path::mapped;
   const Shape shape = swept_shape(block);
-  Case made{.name = fmt::format(
-                "{} {}, strided {}, {} x {}", mapped ? "mapped" : "tcp", kind == Kind::put ? "put" : "get",
-                strided == Side::region ? "region" : "buffer", shape.count, base::format_size(block)),
+  const std::string series =
+      fmt::format("{} {}, strided {}", mapped ? "mapped" : "tcp", kind == Kind::put ? "put" : "get",
+                  strided == Side::region ? "region" : "buffer");
+  Case made{.name = fmt::format("{}, {} x {}", series, shape.count, base::format_size(block)),
             .work = {kind, shape, strided},
             .weft = weft_call(path),
-            .rivals = {{"weft, by hand", weft_by_hand(path), ratio(0.95)}}};
+            .rivals = {{"weft, by hand", weft_by_hand(path), ratio(0.95)}},
+            .point = SweepPoint{series, base::format_size(block)}};
   if (mapped) made.rivals.push_back({"plain loop", plain_code(), ratio(0.9)});
   made.rivals.push_back({"weft, contiguous", weft_contiguous(path)});
   return made;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bench/entrants/entrants.hpp"
+#include "bench/results.hpp"
 
 namespace weft::bench {
 
@@ -26,6 +27,7 @@ struct Case {
   Entrant weft;
   std::vector<Rival> rivals;
   bool per_block = false;  ///< times are given for one block, not for the whole work
+  std::optional<SweepPoint> point{};
 };
 
 /// A figure that is not a time.

@@ -46,7 +46,7 @@ CaseResult run_case(const Case& row, Testbed& testbed, Schedule schedule) {
     timing.p99_ns /= blocks;
   }
 
-  CaseResult result{row.name, timings.front(), {}};
+  CaseResult result{row.name, row.point, timings.front(), {}};
   for (std::size_t i = 0; i < row.rivals.size(); ++i) {
     const Timing& timing = timings[i + 1];
     std::optional<Verdict> verdict;
@@ -62,12 +62,13 @@ CaseResult run_case(const Case& row, Testbed& testbed, Schedule schedule) {
 
 Comparison compare(Suite suite, const CompareOptions& options) {
   keep_matches(suite, options.only);
-  if (options.targets_only) {
+  if (options.brief) {
     for (Case& row : suite.cases) std::erase_if(row.rivals, [](const Rival& rival) { return !rival.target; });
   }
 
   Testbed testbed;
-  Comparison found{testbed.cores(), testbed.page_size(), options.quick ? quick_schedule : full_schedule};
+  Comparison found{testbed.cores(), testbed.page_size(), options.quick ? quick_schedule : full_schedule,
+                   options.brief};
   if (found.cores.client == found.cores.servers) {
     fmt::print(stderr, "weft-bench: both ends share one core, so a round trip measures the scheduler\n");
   }

@@ -8,7 +8,7 @@ namespace weft::bench {
 
 struct CompareOptions {
   bool quick = false;
-  bool targets_only = false;        ///< leaves out the rivals that have no target
+  bool brief = false;               ///< leaves out the rivals that have no target
   std::vector<std::string> only{};  ///< shell patterns, of which a name must hold one
 };
 

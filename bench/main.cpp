@@ -39,13 +39,10 @@ CLI::App* add_report(CLI::App& app, Arguments& given, const std::string& name, c
 
 void add_suite(CLI::App* command, Arguments& given, Suite (*suite)()) {
   command->add_flag("--quick", given.compare.quick, "Fewer and shorter rounds");
-  command->add_flag("--brief", given.compare.targets_only, "Only the comparisons that have a target");
+  command->add_flag("--brief", given.compare.brief, "Only the comparisons that have a target");
   command->add_option("--only", given.compare.only, "Only cases whose name holds this; * matches any text")
       ->type_name("PATTERN");
-  command->callback([&given, suite] {
-    if (given.compare.targets_only && given.format == Format::text) given.format = Format::brief;
-    print(render(compare(suite(), given.compare), given.format));
-  });
+  command->callback([&given, suite] { print(render(compare(suite(), given.compare), given.format)); });
 }
 
 void add_latency(CLI::App* command, Arguments& given) {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -84,7 +85,7 @@ std::string full_cases(const std::vector<CaseResult>& cases, Format format) {
   return table(rows, "llrrrrlll", format) + '\n' + table(carriers, "ll", format);
 }
 
-std::string brief_cases(const std::vector<CaseResult>& cases) {
+std::string brief_cases(const std::vector<CaseResult>& cases, Format format) {
   std::vector<Cells> rows{{"Case", "weft", "Against", "", "Ratio", "Target", ""}};
   for (const CaseResult& result : cases) {
     Cells lead{result.name, time_text(result.weft.median_ns)};
@@ -94,7 +95,33 @@ std::string brief_cases(const std::vector<CaseResult>& cases) {
                      cells_of(rival.verdict));
     }
   }
-  return table(rows, "lrlrrll", Format::text);
+  return table(rows, "lrlrrll", format);
+}
+
+/// Where `text` is in `texts`, after adding it if it was not.
+std::size_t place_of(Cells& texts, const std::string& text) {
+  const std::size_t place = std::find(texts.begin(), texts.end(), text) - texts.begin();
+  if (place == texts.size()) texts.push_back(text);
+  return place;
+}
+
+/// The ratios alone: a line for each series and rival, and a column for each step.
+std::string brief_sweep(const std::vector<CaseResult>& cases, Format format) {
+  std::vector<Cells> rows{{"Case", "Against", "Target"}};
+  Cells lines;
+  for (const CaseResult& result : cases) {
+    if (!result.point) continue;
+    const std::size_t column = place_of(rows.front(), result.point->step);
+    for (const RivalResult& rival : result.rivals) {
+      const std::size_t line = 1 + place_of(lines, result.point->series + rival.name);
+      if (line == rows.size())
+        rows.push_back({result.point->series, rival.name, cells_of(rival.verdict).front()});
+      rows[line].resize(std::max(rows[line].size(), column + 1));
+      rows[line][column] = (rival.verdict && !rival.verdict->met ? "!" : "") + three_digits(rival.ratio);
+    }
+  }
+  return table(rows, "lll" + std::string(rows.front().size() - 3, 'r'), format) +
+         "\n! marks a missed target.\n";
 }
 
 std::string gauges(const std::vector<GaugeResult>& results, Format format) {
@@ -133,8 +160,8 @@ std::string render(const Comparison& comparison, Format format) {
       base::format_size(comparison.page_size), comparison.schedule.rounds,
       base::format_duration(comparison.schedule.turn));
   if (!comparison.cases.empty()) {
-    text += '\n' +
-            (format == Format::brief ? brief_cases(comparison.cases) : full_cases(comparison.cases, format));
+    const auto brief = comparison.cases.front().point ? brief_sweep : brief_cases;
+    text += '\n' + (comparison.brief ? brief : full_cases)(comparison.cases, format);
   }
   if (!comparison.gauges.empty()) text += '\n' + gauges(comparison.gauges, format);
   return text;

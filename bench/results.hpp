@@ -22,8 +22,15 @@ struct RivalResult {
   std::optional<Verdict> verdict;
 };
 
+/// Where a case stands in a sweep.
+struct SweepPoint {
+  std::string series;
+  std::string step;
+};
+
 struct CaseResult {
   std::string name;
+  std::optional<SweepPoint> point;
   Timing weft;
   std::vector<RivalResult> rivals;
 };
@@ -40,6 +47,7 @@ struct Comparison {
   Cores cores;
   std::uint64_t page_size;
   Schedule schedule;
+  bool brief;
   std::vector<CaseResult> cases{};
   std::vector<GaugeResult> gauges{};
 };
@@ -60,7 +68,7 @@ struct Latencies {
   std::vector<LatencyRow> rows{};
 };
 
-enum class Format { text, brief, markdown, json };
+enum class Format { text, markdown, json };
 
 std::string render(const Comparison& comparison, Format format);
 std::string render(const Latencies& latencies, Format format);

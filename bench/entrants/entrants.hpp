@@ -15,7 +15,7 @@ using Entrant = std::function<std::vector<Entry>(Testbed&, const Work&)>;
 Entrant weft_call(Path path);
 /// One operation for each block, prepared and submitted as the queue's depth allows.
 Entrant weft_stream(Path path);
-/// With no layout: one operation for each block, or a strided buffer packed by a plain loop.
+/// With no layout: one operation for each block, or one contiguous operation and a plain loop.
 Entrant weft_by_hand(Path path);
 /// The same bytes in one block.
 Entrant weft_contiguous(Path path);

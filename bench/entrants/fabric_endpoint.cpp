@@ -45,7 +45,7 @@ FabricEndpoint::FabricEndpoint(const std::string& provider) {
   hints->domain_attr->threading = FI_THREAD_DOMAIN;
   hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
   hints->domain_attr->mr_mode = FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-  // This also makes shm use its command queue, which is three times as fast as its system call.
+  // This also makes shm use its command queue, which beats its system call for small reads.
   hints->tx_attr->msg_order = hints->rx_attr->msg_order = FI_ORDER_RMA_WAW | FI_ORDER_WAW;
 
   const auto own = [](auto& owner, const char* call, auto open) {

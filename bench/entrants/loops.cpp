@@ -10,7 +10,9 @@ namespace {
 
 template <std::size_t Block, std::size_t Count, std::size_t ToStep, std::size_t FromStep>
 void copy_blocks(std::byte* __restrict to, const std::byte* __restrict from) {
-  for (std::size_t i = 0; i < Count; ++i) std::memcpy(to + i * ToStep, from + i * FromStep, Block);
+  // For a long block of known size GCC emits a string instruction, which the C library's memcpy beats.
+  const std::size_t size = Block > 128 ? opaque(Block) : Block;
+  for (std::size_t i = 0; i < Count; ++i) std::memcpy(to + i * ToStep, from + i * FromStep, size);
 }
 
 template <Shape S>

@@ -120,6 +120,15 @@ Entry packed_by_hand(Ends ends, const Work& work) {
   return ends.entry(work, "a plain loop and one contiguous call", repeat(once));
 }
 
+Entry read_with_gaps(Ends ends, const Work& work) {
+  const auto staging = std::make_shared<Pages>(work.shape.extent());
+  const auto once = [=, loops = loops_for(work.shape)] {
+    require(ends.queue->get(*ends.region, 0, staging->bytes()));
+    loops.gather(ends.buffer, staging->bytes().data());
+  };
+  return ends.entry(work, "one call that reads the gaps too, and a plain loop", repeat(once));
+}
+
 }  // namespace
 
 Entrant weft_call(Path path) {
@@ -140,7 +149,11 @@ Entrant weft_by_hand(Path path) {
     const Ends ends(testbed, path);
     // Waiting for each block can win only where there is no round trip.
     std::vector entries{path == Path::mapped ? block_by_block(ends, work) : streamed(ends, work)};
-    if (work.strided == Side::buffer) entries.push_back(packed_by_hand(ends, work));
+    if (work.strided == Side::buffer) {
+      entries.push_back(packed_by_hand(ends, work));
+    } else if (work.kind == Kind::get) {
+      entries.push_back(read_with_gaps(ends, work));
+    }
     return entries;
   };
 }
