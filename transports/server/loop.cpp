@@ -27,7 +27,7 @@ Loop::Loop(const base::FabricConfig& config, std::uint64_t server, Registry& reg
       ip_listener_(tether::Address(tether::ip_rail(config.address, 0)).listen()),
       local_rail_(tether::Address::of(local_listener_.get()).rail()),
       ip_rail_(tether::Address::of(ip_listener_.get()).rail()),
-      switchboard_(config.strict_registration) {
+      switchboard_(config) {
   if (const std::string host = tether::Address::of(ip_listener_.get()).host();
       host == "0.0.0.0" || host == "::") {
     base::fail(Errc::bad_configuration,

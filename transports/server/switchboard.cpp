@@ -1,22 +1,39 @@
 #include "transports/server/switchboard.hpp"
 
+#include "transports/fabric/survey.hpp"
+
 namespace weft::server {
+namespace {
+
+// The server's own settings decide, or a client could ask for a provider that enforces no keys.
+void check_provider(const base::FabricConfig& config, const std::string& provider) {
+  for (const fabric::Verdict& verdict : fabric::survey(config)) {
+    if (verdict.provider != provider) continue;
+    if (verdict.objection.empty()) return;
+    base::fail(Errc::no_path, "{} on the server too", verdict.objection);
+  }
+  base::fail(Errc::no_path, "it lacks that provider, or its FI_PROVIDER or fabric.provider leaves it out");
+}
+
+}  // namespace
 
 fabric::Responder& Switchboard::responder(std::string_view provider, const std::string& host) {
   const std::pair key{std::string(provider), host};
-  if (responders_.size() == max_responders && !responders_.contains(key)) {
-    base::fail(Errc::limit_exceeded, "the memory server has its limit of {} fabric endpoints",
-               max_responders);
+  if (const auto found = responders_.find(key); found != responders_.end()) return found->second;
+  if (responders_.size() == max_responders) {
+    base::fail(Errc::limit_exceeded, "it has its limit of {} fabric endpoints", max_responders);
   }
-  return responders_.try_emplace(key, key.first, host, strict_registration_).first->second;
+  check_provider(config_, key.first);
+  return responders_.try_emplace(key, key.first, host, config_.strict_registration).first->second;
 }
 
 std::uint64_t Switchboard::open(std::uint64_t link, fabric::Responder& responder, std::string_view peer_name,
                                 const program::Holdings& holdings) {
   close(link);
-  if (sessions_.size() == max_sessions) {
-    base::fail(Errc::limit_exceeded, "the memory server has its limit of {} sessions; use fewer queues",
-               max_sessions);
+  if (sessions_.size() == max_sessions ||
+      (has_sessions(holdings) && counts_.at(&holdings) == max_sessions_of_a_client)) {
+    base::fail(Errc::limit_exceeded, "it takes {} queues of one runtime, and {} in all; use fewer",
+               max_sessions_of_a_client, max_sessions);
   }
   const std::uint64_t secret = responder.open_session(peer_name, holdings);
   sessions_.emplace(link, Session{&responder, secret, &holdings});

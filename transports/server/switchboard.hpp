@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/config.hpp"
 #include "transports/fabric/responder.hpp"
 
 namespace weft::server {
@@ -14,9 +15,10 @@ class Switchboard {
 
   /// Each session has half a megabyte of buffers, and a connection or two.
   static constexpr std::size_t max_sessions = 8192;
+  static constexpr std::size_t max_sessions_of_a_client = 1024;
   static constexpr std::size_t max_responders = 16;
 
-  explicit Switchboard(bool strict_registration) noexcept : strict_registration_(strict_registration) {}
+  explicit Switchboard(base::FabricConfig config) noexcept : config_(std::move(config)) {}
 
   /// Opened on first need, so a server whose clients all map never loads libfabric.
   fabric::Responder& responder(std::string_view provider, const std::string& host);
@@ -41,7 +43,7 @@ class Switchboard {
 
   Sessions::iterator close(Sessions::iterator session) noexcept;
 
-  const bool strict_registration_;
+  const base::FabricConfig config_;
   Responders responders_;
   Sessions sessions_;
   std::unordered_map<const program::Holdings*, std::size_t> counts_;

@@ -32,7 +32,8 @@ Attachment::Attachment(std::shared_ptr<Tether> tether, const Message& request, C
 
 Attachment::~Attachment() {
   Tether::Lock lock(tether_->mutex_);
-  forget(lock, std::chrono::milliseconds(500));
+  // A program that releases many regions of a frozen server waits once, and not for each.
+  forget(lock, std::chrono::milliseconds(tether_->silent_ ? 0 : 500));
 }
 
 void Attachment::forget(Tether::Lock& lock, Clock::duration wait) noexcept {

@@ -61,7 +61,9 @@ void Tether::dial() {
 }
 
 bool Tether::await(Lock& lock, const Call& call, Clock::duration timeout) {
-  return answered_.wait_for(lock, timeout, [&] { return call.done.load(); });
+  const bool answered = answered_.wait_for(lock, timeout, [&] { return call.done.load(); });
+  if (!answered && timeout != Clock::duration::zero()) silent_ = true;
+  return answered;
 }
 
 void Tether::finish(Call& call, int number) {
@@ -96,6 +98,7 @@ void Tether::serve() noexcept {
 }
 
 void Tether::dispatch(Parcel parcel) {
+  silent_ = false;
   const Message& message = parcel.message;
   const auto found = attachments_.find(message.handle);
   Attachment* const attachment = found == attachments_.end() ? nullptr : found->second;

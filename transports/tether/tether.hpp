@@ -71,6 +71,7 @@ class Tether {
   mutable std::mutex mutex_;
   std::condition_variable answered_;
   std::optional<Channel> channel_;
+  bool silent_ = false;  // whether the server has been waited for in vain since it last spoke
   std::uint32_t last_call_ = 0;
   std::uint32_t last_handle_ = 0;
   std::unordered_map<std::uint32_t, std::shared_ptr<Call>> calls_;

@@ -6,13 +6,15 @@
 #include "tests/support/wait.hpp"
 #include "tests/transports/program/request.hpp"
 #include "transports/fabric/endpoint.hpp"
+#include "transports/fabric/survey.hpp"
 #include "transports/tether/monitor.hpp"
 
 namespace weft::test {
 
 class RawClient {
  public:
-  static constexpr const char* provider = "tcp";
+  /// The full name, such as "tcp;ofi_rxm".
+  std::string provider = fabric::survey({.provider = "tcp"}).at(0).provider;
 
   RawClient(const base::Descriptor& descriptor, base::Rail::Kind kind) : descriptor_(descriptor) {
     const base::Copy& copy = descriptor.extents.at(0).copies.at(0);

@@ -129,6 +129,14 @@ TEST_F(UntrustedClient, AWrongTokenOrAStaleEpochOpensNothing) {
   EXPECT_FALSE(reply.fd);
 }
 
+TEST_F(UntrustedClient, AClientCannotChooseAProviderThatEnforcesNoKeys) {
+  RawClient client(owner.descriptor, Rail::Kind::ip);
+  client.provider = "shm";
+  const tether::Message reply = client.call(client.attach_request()).message;
+  EXPECT_EQ(reply.status, WEFT_ERROR_NO_PATH);
+  EXPECT_THAT(std::string(reply.text.get()), testing::HasSubstr("does not enforce keys"));
+}
+
 TEST_F(UntrustedClient, ASessionThatWasReplacedAppliesNothing) {
   constexpr std::uint64_t link = 7;
   RawClient old(owner.descriptor, Rail::Kind::ip);
