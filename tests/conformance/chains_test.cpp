@@ -104,6 +104,18 @@ TEST_F(Chains, PayloadsOfMegabytesKeepTheirOrder) {
   EXPECT_EQ(chain.result(seen), peek(second.bytes(), 0));
 }
 
+TEST_F(Chains, PutSendsWhatAnEarlierGetRead) {
+  for (const std::uint64_t size : {std::uint64_t{24}, 10_KiB, 300_KiB}) {
+    fill(memory.first(size), size);
+    Buffer carrier(size, 1);
+    Chain move;
+    move.get(0, carrier.bytes());
+    move.put(2_MiB, carrier.bytes());
+    EXPECT_OK(queue.run(region, move));
+    EXPECT_TRUE(same_bytes(memory.subspan(2_MiB, size), noise(size, size)));
+  }
+}
+
 TEST_F(Chains, GetsThatDoNotRunLeaveTheirBuffersAlone) {
   for (const std::uint64_t size : {std::uint64_t{24}, 300_KiB}) {
     Buffer skipped(size, 1), read(size, 2), failed(size, 3), cancelled(size, 4);

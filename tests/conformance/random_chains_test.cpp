@@ -1,5 +1,4 @@
 // Random chains against the model's interpreter.
-#include <deque>
 #include <set>
 
 #include "tests/conformance/model.hpp"
@@ -60,10 +59,7 @@ class RandomChain {
       return testing::AssertionFailure() << "value " << value.index << " is " << chain_.result(value)
                                          << ", not " << run.values[value.index];
     }
-    for (std::size_t index = 0; index < buffers_.size(); ++index) {
-      if (Verdict same = buffers_[index].holds(model_buffers_[index]); !same) return same;
-    }
-    return testing::AssertionSuccess();
+    return buffer_.holds(model_buffer_);
   }
 
   std::string listing() const { return listing_; }
@@ -108,11 +104,13 @@ class RandomChain {
     switch (kind) {
       case WEFT_STEP_GET:
       case WEFT_STEP_PUT:
-        raw.size = one_of<std::uint64_t>({8, between(1, 64), between(1, 3000), between(1, 100_KiB)});
+        raw.size = one_of<std::uint64_t>(
+            {8, between(1, 64), between(1, 3000), between(5_KiB, 17_KiB), between(1, 100_KiB)});
         // Most puts keep clear of the offsets, so that the chain gets further.
         raw.a = any_offset();
         if (kind == WEFT_STEP_PUT && !one_in(4)) raw.a.constant += 1_KiB;
-        raw.buffer = buffers_.emplace_back(raw.size, chain_.size()).bytes().data();
+        // Buffers often overlap, so that a put sends what an earlier get has read.
+        raw.buffer = &buffer_.bytes()[between(0, one_of<std::uint64_t>({16, 4_KiB, 150_KiB, 150_KiB}))];
         break;
       case WEFT_STEP_STORE: raw.b = any_operand(); [[fallthrough]];
       case WEFT_STEP_LOAD:
@@ -145,8 +143,9 @@ class RandomChain {
     const weft_step_kind kind = any_kind(depth, in_repeat);
     model::Step made{.raw = any_step(kind), .number = chain_.size()};
     made.result = add(made.raw);
-    if (made.raw.buffer != nullptr)
-      made.raw.buffer = model_buffers_.emplace_back(buffers_.back().copy()).data();
+    if (made.raw.buffer != nullptr) {
+      made.raw.buffer = &model_buffer_[static_cast<std::byte*>(made.raw.buffer) - buffer_.bytes().data()];
+    }
     if (made.result != 0) values_.push_back({made.result});
     if (kind == WEFT_STEP_LOAD) pointers_.push_back({made.result});
     if (kind == WEFT_STEP_WHEN || kind == WEFT_STEP_REPEAT) {
@@ -172,8 +171,8 @@ class RandomChain {
 
   Chain chain_;
   std::vector<Value> arguments_, values_, pointers_;
-  std::deque<Buffer> buffers_;
-  std::deque<Bytes> model_buffers_;
+  Buffer buffer_{251_KiB, 1};
+  Bytes model_buffer_ = buffer_.copy();
   std::string listing_;
   std::vector<model::Step> steps_;
 };

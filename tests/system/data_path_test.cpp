@@ -105,58 +105,75 @@ TEST_P(DataPath, CallsTheKernelOnlyToCrossTheFabric) {
   EXPECT_EQ(result.status, GetParam() == Path::mapped ? 0 : 128 + SIGSYS) << result.err;
 }
 
-void expect_no_dearer(const QueueStats& layout, const QueueStats& by_hand) {
-  EXPECT_LE(layout.round_trips, by_hand.round_trips);
-  EXPECT_LE(layout.messages + layout.one_sided, (by_hand.messages + by_hand.one_sided) * 11 / 10 + 1);
-  EXPECT_LE(layout.wire_bytes, by_hand.wire_bytes * 21 / 20);
-}
+// How often a longer transfer finds its window empty is up to the scheduler, so beyond this size the bound
+// on round trips is the window's and not the rival's.
+constexpr std::uint64_t one_window = 128_KiB;
+
+class Rivals {
+ public:
+  explicit Rivals(const Runtime& runtime)
+      : region_(runtime.acquire({.size = 8_MiB, .name = "blocks"})),
+        witness_(runtime.attach("blocks", {.mappable = true})),
+        queue_(runtime.queue()) {
+    EXPECT_OK(queue_.store(region_, 0, 0UL));
+  }
+
+  void expect_layout_no_dearer(bool put, std::uint64_t block, std::uint64_t count) {
+    SCOPED_TRACE(testing::Message() << (put ? "put of " : "get of ") << count << " blocks of " << block);
+    const Layout layout = Layout::strided(block, {{count, 2 * block}});
+    Bytes packed = noise(layout.size(), ++seed_), spread(layout.extent());
+    const auto transfer = [&](std::uint64_t offset, std::span<std::byte> bytes) {
+      return put ? Operation::put(region_, offset, bytes) : Operation::get(region_, offset, bytes);
+    };
+    const std::uint64_t windows = count > 2 ? layout.size() / one_window : 0;
+    const auto expect_no_dearer = [&](const QueueStats& ours, const QueueStats& rival) {
+      EXPECT_LE(ours.round_trips, std::max(rival.round_trips, windows));
+      EXPECT_LE(ours.wire_bytes, rival.wire_bytes * 21 / 20);
+    };
+
+    QueueStats strided{};
+    const std::uint64_t allocations =
+        allocations_in([&] { strided = cost(transfer(0, packed).region_layout(layout)); });
+    EXPECT_TRUE(region_.path() != Path::mapped || allocations == 0) << allocations << " allocations";
+    for (std::uint64_t at = 0; at < packed.size(); at += block) {
+      ASSERT_TRUE(
+          same_bytes(memory_of(witness_).subspan(2 * at, block), std::span(packed).subspan(at, block)));
+    }
+
+    // By hand, blocks reach their places in the region only as an operation each.
+    const QueueStats by_hand = cost_of(queue_, [&] {
+      for (std::uint64_t at = 0; at < packed.size(); at += block) {
+        EXPECT_OK(queue_.prepare(transfer(2 * at, std::span(packed).subspan(at, block))));
+      }
+      for (const Completion& completion : finish_all(queue_)) EXPECT_OK(completion.error());
+    });
+    expect_no_dearer(strided, by_hand);
+    EXPECT_LE(strided.messages + strided.one_sided, (by_hand.messages + by_hand.one_sided) * 11 / 10 + 1);
+
+    // Packing by hand leaves them packed, and is the floor for a layout on either side.
+    const QueueStats floor = cost(transfer(0, packed));
+    expect_no_dearer(strided, floor);
+    expect_no_dearer(cost(transfer(0, spread).buffer_layout(layout)), floor);
+  }
+
+ private:
+  QueueStats cost(const Operation& operation) {
+    return cost_of(queue_, [&] { EXPECT_OK(queue_.execute(operation)); });
+  }
+
+  Region region_, witness_;
+  Queue queue_;
+  std::uint64_t seed_ = 0;
+};
 
 TEST_P(DataPath, LayoutCostsNoMoreThanTheBestByHandAtAnyBlockSize) {
   Fabric fabric;
   fabric.add_agent();
-  const Runtime runtime = open_client(fabric, GetParam());
-  const Region region = runtime.acquire({.size = 8_MiB, .name = "blocks"});
-  const Region witness = runtime.attach("blocks", {.mappable = true});
-  Queue queue = runtime.queue();
-  ASSERT_OK(queue.store(region, 0, 0UL));
-
+  Rivals rivals(open_client(fabric, GetParam()));
   for (std::uint64_t block = 4; block <= 1_MiB; block *= 2) {
-    const std::uint64_t count = std::min<std::uint64_t>(1024, 4_MiB / block);
-    const Layout layout = Layout::strided(block, {{count, 2 * block}});
-    for (const bool put : {true, false}) {
-      SCOPED_TRACE((put ? "put, blocks of " : "get, blocks of ") + std::to_string(block));
-      Bytes packed = noise(count * block, block + (put ? 0 : 1));
-      const auto transfer = [&](std::uint64_t offset, std::span<std::byte> bytes) {
-        return put ? Operation::put(region, offset, bytes) : Operation::get(region, offset, bytes);
-      };
-      const auto cost = [&](const Operation& operation) {
-        return cost_of(queue, [&] { EXPECT_OK(queue.execute(operation)); });
-      };
-
-      QueueStats strided{};
-      const std::uint64_t allocations =
-          allocations_in([&] { strided = cost(transfer(0, packed).region_layout(layout)); });
-      EXPECT_TRUE(GetParam() != Path::mapped || allocations == 0) << allocations << " allocations";
-      for (std::uint64_t index = 0; index < count; ++index) {
-        ASSERT_TRUE(same_bytes(memory_of(witness).subspan(2 * index * block, block),
-                               std::span(packed).subspan(index * block, block)));
-      }
-
-      // By hand, blocks reach their places in the region only as an operation each.
-      expect_no_dearer(strided, cost_of(queue, [&] {
-                         for (std::uint64_t at = 0; at < packed.size(); at += block) {
-                           EXPECT_OK(queue.prepare(transfer(2 * at, std::span(packed).subspan(at, block))));
-                         }
-                         for (const Completion& completion : finish_all(queue)) EXPECT_OK(completion.error());
-                       }));
-
-      // Packing by hand leaves them packed, and is the floor for round trips and bytes on either side.
-      const QueueStats floor = cost(transfer(0, packed));
-      Bytes spread(layout.extent());
-      for (const QueueStats& each : {strided, cost(transfer(0, spread).buffer_layout(layout))}) {
-        EXPECT_LE(each.round_trips, floor.round_trips);
-        EXPECT_LE(each.wire_bytes, floor.wire_bytes * 21 / 20);
-      }
+    for (const std::uint64_t total : {one_window, 4_MiB}) {
+      const std::uint64_t count = std::clamp<std::uint64_t>(total / block, 2, 1024);
+      for (const bool put : {true, false}) rivals.expect_layout_no_dearer(put, block, count);
     }
   }
 }
