@@ -24,5 +24,5 @@ add_dependencies(weft-bench weftd)
 set_source_files_properties(entrants/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")
 set_source_files_properties(json.cpp main.cpp render.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(weft-microbench micro/mapped.cpp)
+add_executable(weft-microbench micro/heap.cpp micro/mapped.cpp)
 target_link_libraries(weft-microbench PRIVATE weft_bench_harness benchmark::benchmark)

@@ -23,6 +23,7 @@ TEST(Usage, AMistakeGetsStatusTwoAndAdvice) {
   EXPECT_THAT(weft({"acquire", "--size", "4G"}), fails(2, "--name", "weft acquire --help"));
   EXPECT_THAT(weft({"acquire", "--size", "lots", "--name", "a"}), fails(2, "--size", "64M"));
   EXPECT_THAT(weft({"up", "true"}), fails(2, "`--`"));
+  EXPECT_THAT(weft({"up", "--"}), fails(2, "no command"));
 }
 
 TEST(Usage, CommandsOnKeptRegionsSayThatTheyNeedAService) {

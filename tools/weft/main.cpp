@@ -49,9 +49,9 @@ class CommandLine {
   }
 
   int run(std::vector<std::string> words) {
-    take_command_to_run(words);
-    std::reverse(words.begin(), words.end());
     try {
+      take_command_to_run(words);
+      std::reverse(words.begin(), words.end());
       app_.parse(words);
     } catch (const CLI::Success& request) {
       return app_.exit(request);
@@ -129,7 +129,9 @@ class CommandLine {
   void take_command_to_run(std::vector<std::string>& words) {
     const auto name = std::find_first_of(words.begin(), words.end(), names_.begin(), names_.end());
     const auto dashes = std::find(name, words.end(), "--");
-    if (dashes == words.end() || *name != "up" || dashes + 1 == words.end()) return;
+    if (dashes == words.end() || *name != "up") return;
+    // A script's empty variable must not start a fabric that runs for ever.
+    if (dashes + 1 == words.end()) throw CLI::ValidationError("no command follows `--`");
     up_.command.assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
   }
