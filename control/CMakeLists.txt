@@ -17,8 +17,3 @@ weft_layer(control_daemon
 target_link_libraries(weft_control_daemon
   PUBLIC weft_control nlohmann_json::nlohmann_json
   PRIVATE Boost::headers OpenSSL::SSL SQLite::SQLite3)
-
-# No byte of user data passes through here, and this level halves the time that these templates take to build.
-foreach(target weft_control weft_control_daemon)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Og>)
-endforeach()
