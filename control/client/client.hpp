@@ -20,6 +20,7 @@ namespace weft::control {
 struct LeaseId {
   std::string value;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 in the generated code for a pointer.
   friend auto operator<=>(const LeaseId&, const LeaseId&) = default;
 };
 
