@@ -87,6 +87,7 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     const auto [value, over] = gauge.read(testbed, found.schedule);
     found.gauges.push_back({gauge.name, value, gauge.unit, over, {gauge.target, value < gauge.bound}});
   }
+  found.contention = contention();
   return found;
 }
 

@@ -63,6 +63,7 @@ std::string document(const Json& body) {
 std::string to_json(const Comparison& comparison) {
   return document({{"client_core", comparison.cores.client},
                    {"server_core", comparison.cores.servers},
+                   {"contention", comparison.contention},
                    {"page_size", comparison.page_size},
                    {"rounds", comparison.schedule.rounds},
                    {"turn_ns", comparison.schedule.turn.count()},

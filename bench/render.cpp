@@ -14,6 +14,8 @@
 namespace weft::bench {
 namespace {
 
+constexpr double tolerable_contention = 0.1;
+
 using Cells = std::vector<std::string>;
 
 /// The first row is the head. `alignment` has an 'l' or an 'r' for each column.
@@ -159,6 +161,12 @@ std::string render(const Comparison& comparison, Format format) {
       describe_machine(), comparison.cores.client, comparison.cores.servers,
       base::format_size(comparison.page_size), comparison.schedule.rounds,
       base::format_duration(comparison.schedule.turn));
+  if (comparison.contention > tolerable_contention) {
+    text += fmt::format(
+        "Other work had the client's core for {:.0f}% of the time, so ratios between processes may be far "
+        "off.\n",
+        100 * comparison.contention);
+  }
   if (!comparison.cases.empty()) {
     const auto brief = comparison.cases.front().point ? brief_sweep : brief_cases;
     text += '\n' + (comparison.brief ? brief : full_cases)(comparison.cases, format);

@@ -48,6 +48,7 @@ struct Comparison {
   std::uint64_t page_size;
   Schedule schedule;
   bool brief;
+  double contention = 0;  ///< for the client's core
   std::vector<CaseResult> cases{};
   std::vector<GaugeResult> gauges{};
 };

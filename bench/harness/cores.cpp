@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <fstream>
 #include <vector>
 
 #include "base/error.hpp"
@@ -23,6 +24,13 @@ bool pin_to(int core) noexcept {
   CPU_ZERO(&only);
   CPU_SET(core, &only);
   return sched_setaffinity(0, sizeof only, &only) == 0;
+}
+
+double contention() {
+  double running_ns = 0;
+  double waiting_ns = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running_ns >> waiting_ns;
+  return waiting_ns > 0 ? waiting_ns / (running_ns + waiting_ns) : 0;
 }
 
 }  // namespace weft::bench

@@ -15,4 +15,7 @@ Cores choose_cores();
 /// Binds the calling thread, and the threads and processes that it starts. Safe after a fork.
 bool pin_to(int core) noexcept;
 
+/// Of the time that the calling thread has wanted a core, the share in which other work had it.
+double contention();
+
 }  // namespace weft::bench
