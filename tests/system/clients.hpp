@@ -5,10 +5,12 @@
 #include "tests/support/fabric.hpp"
 
 /// Declares a suite whose tests run on the mapped path and on tcp.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
 #define ON_EACH_PATH(Suite)                                                                      \
   using Suite = testing::TestWithParam<::weft::Path>;                                            \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(::weft::Path::mapped, ::weft::Path::fabric), \
                            ::weft::test::path_name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace weft::test {
 

@@ -8,20 +8,22 @@ namespace {
 
 constexpr std::uint64_t flag = 0, acknowledgement = 64, data = 4_KiB;
 
-enum class Signal { after_blocking_put, fenced, chained, after_strided_put };
+// The last sends the flag by another way than the data, so that no connection keeps them in order.
+enum class Signal { after_blocking_put, fenced, chained, after_strided_put, through_a_mapping };
 
 // Calls `exchange` with a rising number for each size and each way to set the flag.
 void for_each_exchange(const std::function<void(std::uint64_t turn, std::uint64_t size, Signal)>& exchange) {
   std::uint64_t turn = 0;
   for (std::uint64_t size = 1; size <= 4_MiB && !testing::Test::HasFailure(); size *= 2) {
-    for (const Signal signal :
-         {Signal::after_blocking_put, Signal::fenced, Signal::chained, Signal::after_strided_put}) {
+    for (const Signal signal : {Signal::after_blocking_put, Signal::fenced, Signal::chained,
+                                Signal::after_strided_put, Signal::through_a_mapping}) {
       exchange(++turn, size, signal);
     }
   }
 }
 
-void publish(Queue& queue, const Region& region, std::uint64_t turn, const Bytes& bytes, Signal signal) {
+void publish(Queue& queue, const Region& region, const Region& mapped, std::uint64_t turn, const Bytes& bytes,
+             Signal signal) {
   if (signal == Signal::fenced) {
     ASSERT_OK(queue.prepare(Operation::put(region, data, bytes)));
     ASSERT_OK(queue.prepare(Operation::put(region, flag, bytes_of(turn)).fenced()));
@@ -38,7 +40,7 @@ void publish(Queue& queue, const Region& region, std::uint64_t turn, const Bytes
     ASSERT_OK(queue.store(region, flag, turn));
   } else {
     ASSERT_OK(queue.put(region, data, bytes));
-    ASSERT_OK(queue.put(region, flag, bytes_of(turn)));
+    ASSERT_OK(queue.put(signal == Signal::through_a_mapping ? mapped : region, flag, bytes_of(turn)));
   }
 }
 
@@ -48,10 +50,11 @@ void expect_data_behind_each_flag(Path writer_path, Path reader_path) {
   Process writer = child([&] {
     const Runtime runtime = open_client(fabric, writer_path);
     const Region region = runtime.acquire({.size = data + 4_MiB, .name = "mailbox"});
+    const Region mapped = runtime.attach("mailbox", {.mappable = true});
     Queue queue = runtime.queue();
     say("ready");
     for_each_exchange([&](std::uint64_t turn, std::uint64_t size, Signal signal) {
-      publish(queue, region, turn, noise(size, turn), signal);
+      publish(queue, region, mapped, turn, noise(size, turn), signal);
       ASSERT_OK(queue.wait_until(region, acknowledgement, Compare::equal, turn, patience));
     });
   });
@@ -72,6 +75,7 @@ void expect_data_behind_each_flag(Path writer_path, Path reader_path) {
         << size << " bytes, signal " << static_cast<int>(signal);
     ASSERT_OK(queue.store(region, acknowledgement, turn));
   });
+  ASSERT_FALSE(testing::Test::HasFailure()) << "the writer is left waiting";
   EXPECT_TRUE(passes(writer));
 }
 

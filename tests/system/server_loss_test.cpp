@@ -137,6 +137,22 @@ TEST_F(ServerLoss, ThawedServerAppliesNoOldWriteOverANewerOne) {
   }
 }
 
+// A mapping needs no server, so here the newer write lands while the older one still waits in a socket.
+TEST_F(ServerLoss, ThawedServerAppliesNoOldWriteOverOneThroughAMapping) {
+  const Region mapped = runtime.attach("shared", {.mappable = true});
+  Queue bystander = connected(patience);
+  for (const std::uint64_t size : {std::uint64_t{8}, 8_KiB, 100_KiB, 8_MiB}) {
+    Queue queue = connected(short_timeout);
+    const Bytes older = noise(size, 1), newer = noise(size, 2);
+    server.freeze();
+    EXPECT_ERROR(queue.put(region, 0, older), timed_out);
+    EXPECT_OK(queue.put(mapped, 0, newer));
+    server.thaw();
+    for (int turn = 0; turn < 5; ++turn) contents(bystander, region);
+    EXPECT_TRUE(same_bytes(memory_of(mapped).first(size), newer)) << size;
+  }
+}
+
 TEST_F(ServerLoss, OtherServersAndMappingsKeepWorkingOnTheSameQueue) {
   fabric.add_agent({.pool = "other"});
   const Region elsewhere = runtime.acquire({.size = 4_MiB, .pool = "other"});
