@@ -23,8 +23,8 @@ auto is_bad(const Words&... words) {
 
 class Configuration : public testing::Test {
  protected:
-  Configuration() { fs::current_path(folder.path()); }
-  ~Configuration() override { fs::current_path(start); }
+  void SetUp() override { fs::current_path(folder.path()); }
+  void TearDown() override { fs::current_path(start); }
 
   Config load(std::string_view text) const { return load_config(folder.write("chosen.toml", text)); }
   auto loading(const std::string& text) const {
