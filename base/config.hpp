@@ -31,6 +31,7 @@ struct PoolConfig {
 struct FabricConfig {
   std::string provider{};             ///< empty: FI_PROVIDER, else the best that enforces keys
   std::string address = "127.0.0.1";  ///< where this process serves what it exposes or shares
+  bool one_sided = true;              ///< whether this process, as a server, hands out keys
   /// Blocks from this size up go one-sided, and smaller ones in messages. By default the provider decides.
   std::optional<std::uint64_t> one_sided_min_bytes{};
   /// Registers every buffer and uses virtual addresses and the provider's keys, as RDMA adapters demand,

@@ -100,6 +100,8 @@ constexpr auto keys = std::to_array<ConfigKey>({
 
     {"fabric", "provider", "WEFT_FABRIC_PROVIDER", guarded, [](Config& c, Text v) { c.fabric.provider = v; }},
     {"fabric", "address", "WEFT_FABRIC_ADDRESS", guarded, [](Config& c, Text v) { c.fabric.address = v; }},
+    {"fabric", "one_sided", "WEFT_FABRIC_ONE_SIDED", plain,
+     [](Config& c, Text v) { c.fabric.one_sided = parse_switch(v); }},
     {"fabric", "one_sided_min", "WEFT_FABRIC_ONE_SIDED_MIN", plain,
      [](Config& c, Text v) { c.fabric.one_sided_min_bytes = parse_size(v); }},
     {"fabric", "strict_registration", "WEFT_FABRIC_STRICT_REGISTRATION", plain,

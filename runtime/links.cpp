@@ -71,6 +71,7 @@ bool Links::open_alarm() noexcept {
 
 int Links::arm(bool ready) noexcept {
   if (birth_.inherited() || (!epoll_ && !open_alarm())) return -1;
+  context_.event_driven = true;
   std::optional<Clock::duration> limit;
   if (ready) limit.emplace();
   for (const auto& link : links_) {

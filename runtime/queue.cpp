@@ -12,7 +12,7 @@ using program::Task;
 // Longer than a large transfer's part takes, so that a stream never pays for a wake-up.
 constexpr auto polling_limit = 2ms;
 
-Status admit(const weft_op& op, std::uint64_t& size) noexcept {
+[[gnu::always_inline]] inline Status admit(const weft_op& op, std::uint64_t& size) noexcept {
   if (op.region == nullptr) return WEFT_ERROR_INVALID_ARGUMENT;
   const Region& region = region_of(op.region);
   return region.ended() ? WEFT_ERROR_LEASE_ENDED : program::admit(op, region.memory().bounds, size);
@@ -91,8 +91,22 @@ Status Queue::execute(const weft_op& op) noexcept {
   return status == WEFT_OK ? status : refuse(status, step);
 }
 
+Status Queue::run(const weft_region* region, weft_chain* chain) noexcept {
+  auto* const built = static_cast<program::Chain*>(chain);
+  // An open view stands for a mapped region whose lease has not ended.
+  if (region == nullptr || built == nullptr || !built->complete() ||
+      !weft_view_covers(&region->view, 0, 0, 1)) {
+    return execute({.kind = WEFT_OP_CHAIN, .region = region, .chain = chain});
+  }
+  built->reset();
+  std::uint16_t step = 0;
+  const Status status = program::run(*built, region_of(region).memory(), step);
+  return status == WEFT_OK ? status : refuse(status, step);
+}
+
 [[gnu::noinline]] Status Queue::execute_remotely(const weft_op& op, std::uint64_t size) noexcept {
-  Task task{.op = op, .size = size};
+  Task task(op, 0);
+  task.size = size;
   if (hand_to_link(task)) {
     blocking_ = &task;
     links_.flush();
@@ -129,7 +143,7 @@ bool Queue::hand_to_link(Task& task) noexcept {
 Status Queue::prepare(const weft_op& op) noexcept {
   if (unused_ == nullptr) return WEFT_ERROR_BUSY;
   Task& task = *std::exchange(unused_, unused_->next);
-  task = {.op = op, .failures_reaped = failures_reaped_};
+  std::construct_at(&task, op, failures_reaped_);
   prepared_.push(task);
   return WEFT_OK;
 }

@@ -24,6 +24,7 @@ class Queue : public weft_queue {
   const Birth& birth() const noexcept { return runtime_->birth(); }
 
   base::Status execute(const weft_op& op) noexcept;
+  base::Status run(const weft_region* region, weft_chain* chain) noexcept;
   weft_completion last_failure() const noexcept { return last_failure_; }
   base::Status refuse(base::Status status, std::uint16_t step = 0) noexcept {
     last_failure_ = {0, status, WEFT_NOT_APPLIED, step};

@@ -98,12 +98,16 @@ weft_region_info Region::info() const noexcept {
 
 const std::string& Region::ticket() {
   runtime_->check_process();
+  if (!memory().bounds.writable && descriptor_.rights != base::Rights::read) {
+    base::fail(Errc::unsupported,
+               "this read-only region came from a ticket that allows writing, and so would its own; take a "
+               "ticket from a holder that attached read-only");
+  }
   base::Descriptor descriptor = descriptor_;
   if (server::MemoryServer& server = runtime_->server(); server.find(descriptor.token)) {
     server.listen();
     server.add_rails(descriptor);
   }
-  if (!memory().bounds.writable) descriptor.rights = base::Rights::read;
   const std::scoped_lock lock(mutex_);
   if (ticket_.empty()) ticket_ = base::to_text(descriptor);
   return ticket_;

@@ -21,7 +21,6 @@ weft_layer(transports
   program/layout.cpp
   program/serve.cpp
   program/shape.cpp
-  program/task.cpp
   program/word.cpp
   server/loop.cpp
   server/memory_server.cpp

@@ -7,8 +7,8 @@
 
 namespace weft {
 
-/// Spins through the time of a round trip, then lets other threads on its core run between polls, since
-/// the peer may be one of them, and at last tells the caller to sleep.
+/// Polls at full speed, but yields once in the time of a round trip, since the peer may be waiting for this
+/// very core. At last it tells the caller to sleep.
 class Patience {
  public:
   explicit Patience(Clock::duration limit) noexcept : limit_(limit) {}
@@ -18,9 +18,12 @@ class Patience {
 
   /// After a poll that found none. False once it is time to sleep.
   bool keep_polling(Clock::time_point now) noexcept {
-    if (since_ == Clock::time_point{}) since_ = now;
-    if (now - since_ > limit_) return false;
-    if (now - since_ > spin) sched_yield();
+    if (since_ == Clock::time_point{}) since_ = yielded_ = now;
+    if (waited(now) > limit_) return false;
+    if (now - yielded_ > spin) {
+      sched_yield();
+      yielded_ = Clock::now();
+    }
     return true;
   }
 
@@ -28,10 +31,11 @@ class Patience {
   Clock::duration waited(Clock::time_point now) const noexcept { return now - since_; }
 
  private:
-  static constexpr std::chrono::microseconds spin{30};
+  static constexpr std::chrono::microseconds spin{40};
 
   Clock::duration limit_;
   Clock::time_point since_{};
+  Clock::time_point yielded_{};
 };
 
 }  // namespace weft

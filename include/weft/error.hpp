@@ -26,7 +26,9 @@ class __attribute__((visibility("default"))) Category final : public std::error_
 
 __attribute__((visibility("default"))) inline constinit const Category category;
 
-inline std::error_code to_error(weft_status status) noexcept { return {static_cast<int>(status), category}; }
+inline std::error_code to_error(weft_status status) noexcept {
+  return status == WEFT_OK ? std::error_code() : std::error_code(static_cast<int>(status), category);
+}
 
 }  // namespace detail
 

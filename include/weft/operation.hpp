@@ -16,7 +16,7 @@ using Counter = weft_counter;
 enum class Outcome {
   applied = WEFT_APPLIED,
   not_applied = WEFT_NOT_APPLIED,  ///< of a chain: from the failed step on
-  unknown = WEFT_OUTCOME_UNKNOWN,  ///< but none lands after a later operation of the same queue
+  unknown = WEFT_OUTCOME_UNKNOWN,  ///< but none lands after a later operation of the same queue on that path
 };
 
 /// The end of an operation.
@@ -81,6 +81,9 @@ class Operation {
     raw_.buffer_layout = layout.handle();
     return *this;
   }
+  /// A temporary would be gone before the operation starts.
+  Operation& region_layout(const Layout&&) = delete;
+  Operation& buffer_layout(const Layout&&) = delete;
   /// Comes back in the completion.
   Operation& tag(std::uint64_t tag) noexcept {
     raw_.tag = tag;
@@ -103,14 +106,24 @@ class Operation {
  private:
   Operation(weft_op_kind kind, const Region& region, std::uint64_t offset,
             std::span<const std::byte> buffer) noexcept {
+    // Field by field: GCC zeroes a struct of this size with a string instruction, which takes 10 ns to start.
+    static_assert(sizeof raw_ == 112, "set the new field below");
+    raw_.struct_size = sizeof raw_;
     raw_.kind = kind;
+    raw_.flags = 0;
     raw_.region = region.handle();
     raw_.offset = offset;
     raw_.buffer = const_cast<std::byte*>(buffer.data());
     raw_.size = buffer.size();
+    raw_.region_layout = raw_.buffer_layout = nullptr;
+    raw_.chain = nullptr;
+    raw_.atomic = WEFT_ATOMIC_LOAD;
+    raw_.type = WEFT_U64;
+    raw_.operand = raw_.expected = raw_.tag = 0;
+    raw_.counter = nullptr;
   }
 
-  weft_op raw_ = detail::sized<weft_op>();
+  weft_op raw_;
 };
 
 }  // namespace weft

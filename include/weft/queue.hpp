@@ -46,7 +46,7 @@ class Queue {
   }
 
   std::error_code run(const Region& region, Chain& chain) noexcept {
-    return execute(Operation::run(region, chain));
+    return detail::to_error(weft_run(handle(), region.handle(), chain.handle()));
   }
 
   /// Applies `op` to the aligned word at `offset`. `previous`, if not null, gets its value before.
@@ -63,7 +63,7 @@ class Queue {
   }
   template <Word T>
   std::error_code store(const Region& region, std::uint64_t offset, T value) noexcept {
-    return atomic(region, offset, Atomic::exchange, value);
+    return atomic<T>(region, offset, Atomic::exchange, value);
   }
   template <Word T>
   std::error_code fetch_add(const Region& region, std::uint64_t offset, std::type_identity_t<T> amount,
@@ -85,6 +85,13 @@ class Queue {
                                             static_cast<weft_compare>(compare), detail::to_bits(value),
                                             detail::to_ns(timeout), nullptr));
   }
+
+  /// The operand's type is the word's, so a bare `0` would mean 32 bits. Write `std::uint64_t{0}`, or
+  /// name the type, as in `store<std::int32_t>`.
+  std::error_code atomic(const Region&, std::uint64_t, Atomic, int) = delete;
+  std::error_code store(const Region&, std::uint64_t, int) = delete;
+  std::error_code wait_until(const Region&, std::uint64_t, Compare, int,
+                             std::chrono::nanoseconds = {}) = delete;
 
   /// Sends up to Region::max_message bytes to the process that exposes the region.
   std::error_code send(const Region& region, std::span<const std::byte> message) noexcept {

@@ -39,6 +39,10 @@ weft_status weft_execute(weft_queue* queue, const weft_op* op) {
   });
 }
 
+weft_status weft_run(weft_queue* queue, const weft_region* region, weft_chain* chain) {
+  return queue_of(queue).run(region, chain);
+}
+
 weft_status weft_transfer(weft_queue* queue, const weft_region* region, uint64_t offset, void* buffer,
                           size_t size, weft_op_kind kind) {
   return queue_of(queue).execute(

@@ -10,9 +10,15 @@ class Costs : public Conformance {
   void SetUp() override { ASSERT_OK(queue.store(region, 0, 0UL)); }
 
   // On a mapped region nothing is counted, whatever the work.
-  void expect_messages(std::uint64_t fewest, std::uint64_t most, const std::function<void()>& work) {
+  void expect_messages(std::uint64_t fewest, std::uint64_t most, const std::function<void()>& work,
+                       bool transfers = true) {
     const QueueStats cost = cost_of(queue, work);
     const bool mapped = site.way().path == Path::mapped;
+    if (transfers && site.way().all_one_sided) {
+      EXPECT_EQ(cost.messages, 0U);
+      EXPECT_GE(cost.one_sided, fewest);
+      return;
+    }
     EXPECT_GE(cost.messages, mapped ? 0 : fewest);
     EXPECT_LE(cost.messages, mapped ? 0 : most);
     EXPECT_EQ(cost.round_trips, mapped ? 0U : 1U);
@@ -25,7 +31,6 @@ class Costs : public Conformance {
 };
 
 TEST_F(Costs, ColumnOfSmallBlocksIsOneMessage) {
-  if (site.way().all_one_sided) GTEST_SKIP() << "blocks of every size are told to go one-sided";
   const Layout column = Layout::strided(8, {{1024, 64}});
   Buffer buffer(8_KiB, 1);
   expect_messages(1, 1, [&] { EXPECT_OK(queue.put(region, 0, column, buffer.bytes())); });
@@ -39,12 +44,12 @@ TEST_F(Costs, EightDependentReadsAreOneMessage) {
   Chain chain;
   Value at = chain.load(0);
   for (int hop = 1; hop < 8; ++hop) at = chain.load(at);
-  expect_messages(1, 1, [&] { EXPECT_OK(queue.run(region, chain)); });
+  expect_messages(
+      1, 1, [&] { EXPECT_OK(queue.run(region, chain)); }, false);
   EXPECT_EQ(chain.result(at), 32_KiB);
 }
 
 TEST_F(Costs, QueuedSmallPutsShareMessages) {
-  if (site.way().all_one_sided) GTEST_SKIP() << "puts of every size are told to go one-sided";
   Buffer words(8000, 1);
   expect_messages(1, 1000 / 50, [&] {
     for (std::uint64_t at = 0; at < 8000; at += 8) {
@@ -56,15 +61,13 @@ TEST_F(Costs, QueuedSmallPutsShareMessages) {
 }
 
 TEST_F(Costs, ContiguousTransfersGoOneSidedFromTheThresholdUp) {
-  if (site.way().path == Path::mapped) GTEST_SKIP() << "a mapped region has no wire";
-  if (site.way().name == "shm") GTEST_SKIP() << "the provider decides, and shm does not enforce keys";
+  const bool mapped = site.way().path == Path::mapped;
   Buffer buffer(site.way().all_one_sided ? 1 : 1_MiB, 1);
   for (const Operation& operation :
        {Operation::put(region, 0, buffer.bytes()), Operation::get(region, 0, buffer.bytes())}) {
     const QueueStats cost = cost_of(queue, [&] { EXPECT_OK(queue.execute(operation)); });
-    EXPECT_GE(cost.one_sided, 1U);
-    EXPECT_GE(cost.wire_bytes, buffer.bytes().size());
-    EXPECT_LE(cost.wire_bytes, buffer.bytes().size() + 1_KiB);
+    EXPECT_EQ(cost.one_sided == 0, mapped);
+    EXPECT_EQ(cost.wire_bytes, mapped ? 0 : buffer.bytes().size());
   }
 }
 

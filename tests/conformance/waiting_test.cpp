@@ -19,7 +19,7 @@ class Waiting : public Conformance {
     using enum Compare;
     poke<T>(subject.memory, 8, low);
     const auto wait = [&](Compare compare, T value, std::chrono::nanoseconds timeout) {
-      return queue.wait_until(region, 8, compare, value, timeout);
+      return queue.wait_until<decltype(value)>(region, 8, compare, value, timeout);
     };
     for (const Compare compare : {not_equal, less, less_equal}) EXPECT_OK(wait(compare, high, patience));
     for (const Compare compare : {equal, less_equal, greater_equal}) EXPECT_OK(wait(compare, low, 0ns));

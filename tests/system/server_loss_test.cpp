@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include <deque>
+#include <filesystem>
 
 #include "tests/system/clients.hpp"
 
@@ -138,12 +139,20 @@ TEST_F(ServerLoss, ThawedServerAppliesNoOldWriteOverANewerOne) {
 }
 
 // A mapping needs no server, so here the newer write lands while the older one still waits in a socket.
-TEST_F(ServerLoss, ThawedServerAppliesNoOldWriteOverOneThroughAMapping) {
+bool all_threads_sleep(pid_t pid) {
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task")) {
+    if (read_file(thread.path() / "status").find("State:\tS") == std::string::npos) return false;
+  }
+  return true;
+}
+
+TEST_F(ServerLoss, ServerFrozenWhileIdleAppliesNoOldWriteOverOneThroughAMapping) {
   const Region mapped = runtime.attach("shared", {.mappable = true});
   Queue bystander = connected(patience);
   for (const std::uint64_t size : {std::uint64_t{8}, 8_KiB, 100_KiB, 8_MiB}) {
     Queue queue = connected(short_timeout);
     const Bytes older = noise(size, 1), newer = noise(size, 2);
+    ASSERT_TRUE(eventually([&] { return all_threads_sleep(server.process().pid()); }));
     server.freeze();
     EXPECT_ERROR(queue.put(region, 0, older), timed_out);
     EXPECT_OK(queue.put(mapped, 0, newer));

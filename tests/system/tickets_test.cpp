@@ -65,6 +65,12 @@ TEST_P(Tickets, TicketOfAReadOnlyHolderCannotWrite) {
   EXPECT_TRUE(passes(peer));
 }
 
+TEST(TicketText, IsNotGivenByAReaderWhoseOwnTicketAllowsWriting) {
+  const Runtime runtime = open_alone();
+  const Region region = runtime.acquire({.size = 4_KiB});
+  EXPECT_THROW(runtime.redeem(region.ticket(), {.read_only = true}).ticket(), Error);
+}
+
 TEST(TicketText, SurvivesPastingAndIsRefusedWhenDamaged) {
   const Runtime runtime = open_alone();
   const Region region = runtime.acquire({.size = 4_KiB});

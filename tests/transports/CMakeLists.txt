@@ -4,5 +4,5 @@ weft_test(program LABEL unit
 
 weft_test(server LABEL system
   SOURCES server/untrusted_client_test.cpp
-  LIBRARIES weft_transports weft_control weft_test_support)
+  LIBRARIES weft_runtime weft_test_support)
 weft_test_runs(server_test weftd)

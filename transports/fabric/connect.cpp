@@ -64,8 +64,10 @@ bool Link::connect() noexcept {
 
 void Link::request_session() {
   generation_ = tether_->generation();
-  session_ = std::make_unique<Session>(provider_, tether_->local_host(), context_.config.strict_registration,
-                                       context_.pins);
+  event_driven_ = context_.event_driven;
+  session_ =
+      std::make_unique<Session>(provider_, tether_->local_host(), context_.config.strict_registration,
+                                event_driven_ ? Waiting::on_descriptor : Waiting::by_polling, context_.pins);
   tether::Message request{.kind = tether::Kind::open_session, .link = identity_};
   request.provider.set(provider_);
   request.text.set(session_->endpoint->name());
@@ -94,7 +96,8 @@ void Link::watch_silence() noexcept {
 }
 
 Clock::duration Link::prepare_to_sleep() noexcept {
-  constexpr Clock::duration tick = 500us;
+  // With no descriptor to wake it, a caller looks again after a small share of the time that it has waited.
+  const Clock::duration tick = std::clamp<Clock::duration>(silence_ / 16, 50us, 4ms);
   if (state_ != State::open) return tick;
   // With room in the window, the backlog waits for nothing but a call.
   if (session_->nothing_in_flight() && !session_->stalled) return {};
@@ -106,16 +109,23 @@ Clock::duration Link::prepare_to_sleep() noexcept {
 int Link::wait_fd() const noexcept { return state_ == State::open ? session_->endpoint->wait_fd() : -1; }
 
 void Link::fail(base::Status status) noexcept {
-  if (session_) session_->close_endpoint();
+  // The server must hear of this before the end of the last transfer lets an ended lease be detached.
+  hang_up();
+  // The cause may be a lease that ended, whose notice was sent before the connection was cut.
+  tether_->catch_up();
   fail_tasks(status);
   close();
 }
 
+void Link::hang_up() noexcept {
+  if (!session_ || !session_->endpoint) return;
+  session_->close_endpoint();
+  tether_->tell({.kind = tether::Kind::close_session, .link = identity_});
+}
+
 void Link::close() noexcept {
-  if (session_) {
-    session_.reset();
-    tether_->tell({.kind = tether::Kind::close_session, .link = identity_});
-  }
+  hang_up();
+  session_.reset();
   call_.reset();
   state_ = State::closed;
 }

@@ -11,7 +11,9 @@ using program::Task;
 void Link::start(Task& task) noexcept {
   if (tasks_++ == 0) {
     last_poll_ = {};
-    if (state_ == State::open && generation_ != tether_->generation()) close();
+    silence_ = {};
+    const bool outdated = generation_ != tether_->generation() || event_driven_ != context_.event_driven;
+    if (state_ == State::open && outdated) close();
   }
   task.waiting = true;
   enqueue(task);

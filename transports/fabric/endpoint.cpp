@@ -37,7 +37,8 @@ Owned<T> open_object(std::string_view action, Open open) {
 
 }  // namespace
 
-Endpoint::Endpoint(const std::string& provider, const std::string& host, bool strict_registration)
+Endpoint::Endpoint(const std::string& provider, const std::string& host, bool strict_registration,
+                   Waiting waiting)
     : info_(describe_endpoint(provider, host, strict_registration)),
       registered_buffers_(strict_registration || (info_->domain_attr->mr_mode & FI_MR_LOCAL) != 0),
       inject_bytes_(info_->tx_attr->inject_size) {
@@ -47,7 +48,7 @@ Endpoint::Endpoint(const std::string& provider, const std::string& host, bool st
   domain_ = open_object<fid_domain>("open a fabric domain", [&](fid_domain** out) {
     return fi_domain(fabric_.get(), info_.get(), out, nullptr);
   });
-  open_completion_queue();
+  open_completion_queue(waiting);
   fi_av_attr table{.type = FI_AV_UNSPEC};
   peers_ = open_object<fid_av>("open an address vector",
                                [&](fid_av** out) { return fi_av_open(domain_.get(), &table, out, nullptr); });
@@ -59,10 +60,11 @@ Endpoint::Endpoint(const std::string& provider, const std::string& host, bool st
   check(fi_enable(raw()), "enable a fabric endpoint");
 }
 
-void Endpoint::open_completion_queue() {
+void Endpoint::open_completion_queue(Waiting waiting) {
   fi_cq_attr attributes{.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD};
   queue_ = open_object<fid_cq>("open a completion queue", [&](fid_cq** out) {
-    if (fi_cq_open(domain_.get(), &attributes, out, nullptr) == 0) return 0;
+    if (waiting == Waiting::on_descriptor && fi_cq_open(domain_.get(), &attributes, out, nullptr) == 0)
+      return 0;
     attributes.wait_obj = FI_WAIT_NONE;
     return fi_cq_open(domain_.get(), &attributes, out, nullptr);
   });
@@ -77,12 +79,16 @@ std::string Endpoint::name() const {
   return {bytes.data(), size};
 }
 
+std::string Endpoint::significant_part(std::string_view peer_name) const {
+  std::string part(peer_name);
+  part.resize(info_->addr_format == FI_ADDR_STR ? std::min(part.find('\0'), part.size()) : name().size());
+  return part;
+}
+
 fi_addr_t Endpoint::insert(std::string_view peer_name) {
-  // The provider reads as much as its kind of name takes, whatever the peer sent.
-  alignas(std::uint64_t) std::array<char, max_name_bytes + 1> padded{};
-  peer_name.copy(padded.data(), max_name_bytes);
+  const std::string address = significant_part(peer_name);
   fi_addr_t peer = FI_ADDR_NOTAVAIL;
-  const int inserted = fi_av_insert(peers_.get(), padded.data(), 1, &peer, 0, nullptr);
+  const int inserted = fi_av_insert(peers_.get(), address.c_str(), 1, &peer, 0, nullptr);
   check(inserted == 0 ? -FI_EINVAL : inserted, "take the peer's fabric address");
   return peer;
 }

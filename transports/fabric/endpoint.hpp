@@ -44,14 +44,19 @@ class Registration {
   std::uint64_t address_ = 0;
 };
 
+/// A descriptor to sleep on adds about 4% to a round trip over TCP, also when nobody sleeps.
+enum class Waiting { by_polling, on_descriptor };
+
 class Endpoint {
  public:
   static constexpr std::size_t max_completions = 32;
 
-  Endpoint(const std::string& provider, const std::string& host, bool strict_registration);
+  Endpoint(const std::string& provider, const std::string& host, bool strict_registration, Waiting waiting);
 
   /// What a peer inserts to reach this endpoint.
   std::string name() const;
+  /// As much of a peer's name as the provider reads, which is equal for equal addresses.
+  std::string significant_part(std::string_view peer_name) const;
   fi_addr_t insert(std::string_view peer_name);
   void remove(fi_addr_t peer) noexcept;
 
@@ -86,7 +91,7 @@ class Endpoint {
   bool may_sleep() noexcept;
 
  private:
-  void open_completion_queue();
+  void open_completion_queue(Waiting waiting);
   Registration register_memory(std::span<std::byte> memory, std::uint64_t access);
 
   Info info_;

@@ -40,13 +40,9 @@ void resolve(void* library, const char* name, Function& function) {
 }
 
 Library load() {
-  // libfabric reads the variable once, as it starts, and the application may have started it already.
-  void* handle = dlopen(soname, RTLD_NOW | RTLD_NOLOAD);
-  if (handle == nullptr) {
-    setenv(cleanup_variable, "1", 0);
-    const HandlersKept kept;
-    handle = dlopen(soname, RTLD_NOW);
-  }
+  Library::prepare();
+  const HandlersKept kept;
+  void* const handle = dlopen(soname, RTLD_NOW);
   if (handle == nullptr)
     base::fail(Errc::no_path, "cannot load libfabric: {}; install libfabric1", dlerror());
 
@@ -62,6 +58,12 @@ Library load() {
 }
 
 }  // namespace
+
+void Library::prepare() noexcept {
+  // libfabric reads the variable once, as it starts, and the application may have started it already.
+  [[maybe_unused]] static const bool set =
+      dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) == nullptr && setenv(cleanup_variable, "1", 0) == 0;
+}
 
 const Library& Library::get() {
   static const Library library = load();

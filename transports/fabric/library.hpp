@@ -13,6 +13,10 @@ struct Library {
   /// Throws Errc::no_path if it cannot be loaded.
   static const Library& get();
 
+  /// The part of `get` that changes the environment. A set-up call does it ahead, so that no background
+  /// thread ever has to.
+  static void prepare() noexcept;
+
   decltype(&fi_getinfo) getinfo;
   decltype(&fi_dupinfo) dupinfo;
   decltype(&fi_freeinfo) freeinfo;

@@ -26,6 +26,7 @@ struct LinkContext {
   const base::FabricConfig& config;
   const PinTable& pins;
   Clock::duration timeout;
+  bool event_driven = false;  ///< whether the application sleeps on the queue's descriptor
   program::TaskList ended{};  ///< where links leave the tasks that they have finished
   weft_queue_stats stats{};
 };
@@ -71,6 +72,7 @@ class Link {
   void adopt_session();
   void watch_silence() noexcept;
   void fail(base::Status status) noexcept;
+  void hang_up() noexcept;
   void close() noexcept;
   void fail_tasks(base::Status status) noexcept;
 
@@ -97,6 +99,7 @@ class Link {
 
   State state_ = State::closed;
   std::uint64_t generation_ = 0;  // the tether's, when the session was asked for
+  bool event_driven_ = false;     // likewise the context's
   std::shared_ptr<tether::Call> call_;
   std::unique_ptr<Session> session_;
 

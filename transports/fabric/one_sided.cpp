@@ -40,8 +40,9 @@ bool Link::goes_one_sided(const Task& task) const noexcept {
   if (!task.is_transfer()) return false;
   const Shape shape = task.region_shape();
   if (shape.block >= one_sided_min_bytes_) return task.attachment->keyed();
-  // With nothing to share a message with, an adapter is faster than the server's processor at any size.
-  return !software_ && tasks_ == 1 && shape.is_contiguous() && task.attachment->keyed();
+  // With nothing to share a message with, one-sided is faster at any size. In software a small write
+  // still goes as a request, which a server that was frozen can drop.
+  return tasks_ == 1 && shape.is_contiguous() && !(software_ && task.write) && task.attachment->keyed();
 }
 
 bool Link::cut_one_sided(Task& task) noexcept {
@@ -65,9 +66,9 @@ bool Link::cut_one_sided(Task& task) noexcept {
                                info.ep_attr->max_msg_size});
   length = list_runs(in_region, task.issued, length, info.tx_attr->rma_iov_limit, [](auto, auto) {});
 
-  std::array<iovec, max_listed> local{};
-  std::array<void*, max_listed> descriptors{};
-  std::array<fi_rma_iov, max_listed> remote{};
+  std::array<iovec, max_listed> local;
+  std::array<void*, max_listed> descriptors;
+  std::array<fi_rma_iov, max_listed> remote;
   Transfer& transfer = *session.idle_transfers.top();
   fi_msg_rma message{.msg_iov = local.data(),
                      .desc = descriptors.data(),

@@ -1,5 +1,7 @@
 #include "transports/fabric/responder.hpp"
 
+#include <algorithm>
+
 #include "base/secret.hpp"
 #include "transports/fabric/provider.hpp"
 
@@ -13,11 +15,11 @@ constexpr std::size_t request_buffers = 128;
 
 }  // namespace
 
-Responder::Responder(const std::string& provider, const std::string& host, bool strict_registration)
+Responder::Responder(const std::string& provider, const std::string& host, const base::FabricConfig& config)
     : request_memory_(mapped::Mapping::anonymous(request_buffers * wire::frame_bytes)),
-      endpoint_(std::in_place, provider, host, strict_registration),
+      endpoint_(std::in_place, provider, host, config.strict_registration, Waiting::on_descriptor),
       receivers_(std::in_place, *endpoint_, request_memory_.bytes()),
-      can_stop_transfers_(!is_software(provider) || Library::get().removal_disconnects) {}
+      gives_keys_(config.one_sided && (!is_software(provider) || Library::get().removal_disconnects)) {}
 
 // Registrations close before the endpoint, and the memory that it may still use goes after it.
 Responder::~Responder() {
@@ -27,13 +29,21 @@ Responder::~Responder() {
 }
 
 Registration Responder::open_key(const program::Memory& memory) {
-  if (!can_stop_transfers_) return {};
+  if (!gives_keys_) return {};
   return endpoint_->register_target({memory.base, memory.bounds.size}, memory.bounds.writable);
 }
 
 std::uint64_t Responder::open_session(std::string_view peer_name, const program::Holdings& holdings) {
+  // Closing a second session at one address would cut the first one's connection.
+  const std::string address = endpoint_->significant_part(peer_name);
+  const auto taken = [&](const auto& entry) { return entry.second->peer_name == address; };
+  if (std::any_of(open_.begin(), open_.end(), taken)) {
+    base::fail(Errc::peer_lost, "another session has the client's fabric address");
+  }
+
   std::list<Session> made(1);
   Session& session = made.front();
+  session.peer_name = address;
   session.holdings = &holdings;
   session.registration = endpoint_->register_buffers(session.memory.bytes());
   for (Reply& reply : session.slots) {

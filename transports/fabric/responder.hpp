@@ -5,6 +5,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "base/config.hpp"
 #include "transports/fabric/receivers.hpp"
 #include "transports/mapped/mapping.hpp"
 #include "transports/program/serve.hpp"
@@ -15,14 +16,15 @@ namespace weft::fabric {
 /// floods or stalls takes nothing from the others. Set-up calls throw weft::Error.
 class Responder {
  public:
-  Responder(const std::string& provider, const std::string& host, bool strict_registration);
+  Responder(const std::string& provider, const std::string& host, const base::FabricConfig& config);
   Responder(const Responder&) = delete;
   Responder& operator=(const Responder&) = delete;
   ~Responder();
 
   std::string name() const { return endpoint_->name(); }
 
-  /// Empty if a transfer under way could not be stopped here, so that clients must send requests instead.
+  /// Empty, so that the client sends requests instead, if the configuration forbids keys or a transfer
+  /// under way could not be stopped here.
   Registration open_key(const program::Memory& memory);
 
   /// Returns the secret that the session's requests carry. `holdings` must outlive the session.
@@ -54,6 +56,7 @@ class Responder {
     static constexpr std::size_t replies = 2 * program::wire::window;
 
     const program::Holdings* holdings = nullptr;  // null once closed
+    std::string peer_name;
     fi_addr_t peer = FI_ADDR_NOTAVAIL;
     mapped::Mapping memory = mapped::Mapping::anonymous(replies * program::wire::frame_bytes);
     Registration registration;
@@ -69,7 +72,7 @@ class Responder {
   std::list<Session> sessions_;  // a closed one stays until the provider has let go of its replies
   std::optional<Endpoint> endpoint_;
   std::optional<Receivers> receivers_;
-  bool can_stop_transfers_;
+  bool gives_keys_;
   std::unordered_map<std::uint64_t, Session*> open_;
   std::vector<Reply*> unsent_;
   std::array<Completion, Endpoint::max_completions> arrived_;

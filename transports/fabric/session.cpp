@@ -10,10 +10,10 @@ constexpr std::size_t window_bytes = program::wire::window * frame_bytes;
 }  // namespace
 
 Session::Session(const std::string& provider, const std::string& host, bool strict_registration,
-                 const PinTable& pin_table)
+                 Waiting waiting, const PinTable& pin_table)
     : outgoing(mapped::Mapping::anonymous(window_bytes + staging_buffers * staging_bytes)),
       incoming(mapped::Mapping::anonymous(window_bytes)),
-      endpoint(std::in_place, provider, host, strict_registration),
+      endpoint(std::in_place, provider, host, strict_registration, waiting),
       outgoing_registration(endpoint->register_buffers(outgoing.bytes())),
       receivers(*endpoint, incoming.bytes()),
       pins(pin_table, *endpoint) {

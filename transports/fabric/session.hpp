@@ -48,7 +48,7 @@ struct Session {
   static constexpr std::size_t staging_bytes = std::size_t{256} << 10;
 
   /// Throws weft::Error.
-  Session(const std::string& provider, const std::string& host, bool strict_registration,
+  Session(const std::string& provider, const std::string& host, bool strict_registration, Waiting waiting,
           const PinTable& pin_table);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;

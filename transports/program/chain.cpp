@@ -31,9 +31,8 @@ std::uint8_t Chain::make_value(Origin origin, std::uint64_t initial) {
     base::fail(Errc::limit_exceeded, "a chain has at most {} arguments, results and repeats",
                WEFT_MAX_VALUES);
   }
+  initial_[origins_.size()] = values_[origins_.size()] = initial;
   origins_.push_back(origin);
-  initial_.push_back(initial);
-  values_.push_back(initial);
   planned_ = false;
   return static_cast<std::uint8_t>(origins_.size() - 1);
 }

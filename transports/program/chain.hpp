@@ -1,7 +1,8 @@
 // Turns the steps that a user adds into steps that the executor runs, and holds a run's values.
 #pragma once
 
-#include <algorithm>
+#include <array>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -29,13 +30,19 @@ class Chain : public weft_chain {
   bool writes() const noexcept { return writes_; }
   std::uint32_t cost() const noexcept { return cost_; }
   std::span<const Step> steps() const noexcept { return steps_; }
-  std::span<std::uint64_t> values() noexcept { return values_; }
+  std::span<std::uint64_t> values() noexcept { return {values_.data(), origins_.size()}; }
   std::uint64_t result(weft_value value) const noexcept {
     return value < values_.size() ? values_[value] : 0;
   }
 
   /// Gives the values what they are at the start of a run.
-  void reset() noexcept { std::copy(initial_.begin(), initial_.end(), values_.begin()); }
+  void reset() noexcept {
+    // In whole lines, which the compiler copies without a call.
+    constexpr std::size_t line = 8;
+    for (std::size_t at = 0; at < origins_.size(); at += line) {
+      std::memcpy(&values_[at], &initial_[at], line * sizeof(std::uint64_t));
+    }
+  }
 
   /// The limits must be the same on every call for the same steps.
   const Image& image(std::size_t out_limit, std::size_t back_limit) noexcept {
@@ -64,8 +71,8 @@ class Chain : public weft_chain {
   void trace_loaded_offsets() noexcept;
 
   std::vector<Step> steps_;
-  std::vector<std::uint64_t> initial_;
-  std::vector<std::uint64_t> values_;
+  std::array<std::uint64_t, WEFT_MAX_VALUES + 1> initial_{};
+  std::array<std::uint64_t, WEFT_MAX_VALUES + 1> values_{};
   std::vector<Origin> origins_;
   std::vector<Block> open_;
   std::vector<std::uint32_t> stops_;

@@ -2,6 +2,7 @@
 
 #include <weft/c/queue.h>
 
+#include <bit>
 #include <cstring>
 
 #include "transports/program/inbox.hpp"
@@ -9,12 +10,11 @@
 namespace weft::program {
 namespace {
 
-// Acquire and release pair with each other, and with the fences around gets and puts: a chain that loads
-// a flag sees the bytes that were put before the flag was stored.
+// Aligned loads and stores are sequentially consistent, so that a load never overtakes an earlier store.
 template <class T>
 std::uint64_t load_as(const std::byte* at) noexcept {
   if (reinterpret_cast<std::uintptr_t>(at) % sizeof(T) == 0) [[likely]] {
-    return __atomic_load_n(reinterpret_cast<const T*>(at), __ATOMIC_ACQUIRE);
+    return __atomic_load_n(reinterpret_cast<const T*>(at), __ATOMIC_SEQ_CST);
   }
   T value;
   std::memcpy(&value, at, sizeof value);
@@ -25,18 +25,19 @@ template <class T>
 void store_as(std::byte* at, std::uint64_t wide) noexcept {
   const auto value = static_cast<T>(wide);
   if (reinterpret_cast<std::uintptr_t>(at) % sizeof(T) == 0) [[likely]] {
-    __atomic_store_n(reinterpret_cast<T*>(at), value, __ATOMIC_RELEASE);
+    __atomic_store_n(reinterpret_cast<T*>(at), value, __ATOMIC_SEQ_CST);
   } else {
     std::memcpy(at, &value, sizeof value);
   }
 }
 
 std::uint64_t load(const std::byte* at, unsigned width) noexcept {
-  if (width == 8) [[likely]] {
-    return load_as<std::uint64_t>(at);
+  switch (width) {
+    case 8: return load_as<std::uint64_t>(at);
+    case 4: return load_as<std::uint32_t>(at);
+    case 2: return load_as<std::uint16_t>(at);
+    default: return load_as<std::uint8_t>(at);
   }
-  if (width == 4) return load_as<std::uint32_t>(at);
-  return width == 2 ? load_as<std::uint16_t>(at) : load_as<std::uint8_t>(at);
 }
 
 void store(std::byte* at, unsigned width, std::uint64_t value) noexcept {
@@ -64,8 +65,34 @@ std::uint64_t compute(std::uint64_t left, unsigned op, std::uint64_t right) noex
 void move_bytes(std::byte* region, bool write, std::byte* buffer, std::uint64_t size) noexcept {
   if (size == 0) return;
   WEFT_ORDER(__ATOMIC_RELEASE);
-  std::memmove(write ? region : buffer, write ? buffer : region, size);
+  std::byte* const to = write ? region : buffer;
+  const std::byte* const from = write ? buffer : region;
+  size == 8 ? std::memmove(to, from, 8) : std::memmove(to, from, size);
   WEFT_ORDER(__ATOMIC_ACQUIRE);
+}
+
+// Runs the aligned 8-byte loads that come next, and returns the first step that is anything else or would
+// fail. This is what chains are for, so it skips the jump table, and a result that is the next offset
+// stays in a register.
+[[gnu::always_inline]] inline const Step* follow_pointers(const Memory& region, const Step* step,
+                                                          const Step* last, std::uint64_t* values,
+                                                          std::int32_t& fuel) noexcept {
+  const Step* const start = step;
+  const std::uint64_t words = region.bounds.size / 8;
+  unsigned held = WEFT_MAX_VALUES + 1;
+  std::uint64_t value = 0;
+  for (; step != last && step->code == Code::load && step->type == 8 && fuel > 0; ++step) {
+    if (step->value_a != held) [[unlikely]]
+      value = values[step->value_a];
+    const std::uint64_t offset = value + step->a;
+    // Rotating makes an offset that is not aligned too large.
+    if (std::rotr(offset, 3) >= words) break;
+    value = __atomic_load_n(reinterpret_cast<const std::uint64_t*>(region.base + offset), __ATOMIC_SEQ_CST);
+    held = step->result;
+    values[held] = value;
+  }
+  fuel -= static_cast<std::int32_t>(step - start);
+  return step;
 }
 
 bool verify_step(const Step& step, std::size_t index, std::size_t count, std::size_t buffer_bytes) noexcept {
@@ -138,17 +165,9 @@ Status run(const Memory& memory, Run& run) noexcept {
     return status;
   };
 
-  while (step != last) {
+  while ((step = follow_pointers(region, step, last, values, fuel)) != last) {
     if (--fuel < 0) return stop(WEFT_ERROR_LIMIT_EXCEEDED);
     const std::uint64_t a = values[step->value_a] + step->a;
-    // Following pointers is what chains are for, so a load does not wait for the jump table.
-    if (step->code == Code::load) [[likely]] {
-      if (const Status status = region.bounds.check(a, step->type, false)) return stop(status);
-      values[step->result] = load(region.base + a, step->type);
-      ++step;
-      continue;
-    }
-
     const std::uint64_t b = values[step->value_b] + step->b;
     const Step* next = step + 1;
     switch (step->code) {
@@ -164,6 +183,10 @@ Status run(const Memory& memory, Run& run) noexcept {
         }
         break;
       }
+      case Code::load:
+        if (const Status status = region.bounds.check(a, step->type, false)) return stop(status);
+        values[step->result] = load(region.base + a, step->type);
+        break;
       case Code::store:
         if (const Status status = region.bounds.check(a, step->type, true)) return stop(status);
         store(region.base + a, step->type, b);
@@ -188,7 +211,6 @@ Status run(const Memory& memory, Run& run) noexcept {
           return stop(WEFT_ERROR_REPEAT_EXHAUSTED);
         }
         break;
-      case Code::load:
       case Code::nothing: break;
     }
     step = next;

@@ -30,49 +30,89 @@ HWY_INLINE void move(std::byte* to, const std::byte* from) {
   }
 }
 
+// Eight blocks a turn. A stride that is a constant costs no register and no addition.
+template <class Move>
+HWY_INLINE void each_block(std::byte* to, std::uint64_t to_stride, const std::byte* from,
+                           std::uint64_t from_stride, std::uint64_t count, Move move_block) {
+  for (; count >= 8; count -= 8) {
+    HWY_UNROLL(2)
+    for (int half = 0; half < 2; ++half, to += 4 * to_stride, from += 4 * from_stride) {
+      HWY_UNROLL(4)
+      for (std::uint64_t i = 0; i < 4; ++i) move_block(to + i * to_stride, from + i * from_stride);
+    }
+  }
+  for (std::uint64_t i = 0; i < count; ++i) move_block(to + i * to_stride, from + i * from_stride);
+}
+
+// Blocks between `Size` and twice that are two moves, which overlap in the middle.
+template <std::size_t Size, std::size_t Tail = Size>
+struct TwoMoves {
+  std::uint64_t block;
+
+  HWY_INLINE void operator()(std::byte* to, const std::byte* from) const {
+    move<Size>(to, from);
+    move<Tail>(to + block - Tail, from + block - Tail);
+  }
+};
+
+template <std::size_t Size>
+struct OneMove {
+  HWY_INLINE void operator()(std::byte* to, const std::byte* from) const { move<Size>(to, from); }
+};
+
+#if HWY_TARGET != HWY_SCALAR
+// Packs every other lane, as of one part of complex numbers, and returns how many it packed.
+template <std::size_t Size>
+HWY_INLINE std::uint64_t pack_alternate(std::byte* to, const std::byte* from, std::uint64_t count) {
+  std::uint64_t done = 0;
+  const hn::ScalableTag<hwy::UnsignedFromSize<Size>> tag;
+  const hn::Repartition<std::uint8_t, decltype(tag)> bytes;
+  const std::size_t lanes = hn::Lanes(tag);
+  // A vector also reads the gap after its last block, so the very last block is left to the caller.
+  HWY_UNROLL(4)
+  for (; done + lanes < count; done += lanes) {
+    const auto* const source = reinterpret_cast<const std::uint8_t*>(from + 2 * done * Size);
+    const auto low = hn::BitCast(tag, hn::LoadU(bytes, source));
+    const auto high = hn::BitCast(tag, hn::LoadU(bytes, source + lanes * Size));
+    hn::StoreU(hn::BitCast(bytes, hn::ConcatEven(tag, high, low)), bytes,
+               reinterpret_cast<std::uint8_t*>(to + done * Size));
+  }
+  return done;
+}
+#endif
+
+template <std::size_t Size, class Move>
+HWY_INLINE void fixed(std::byte* to, std::uint64_t to_stride, const std::byte* from,
+                      std::uint64_t from_stride, std::uint64_t count, Move move_block) {
+  if (from_stride == Size) return each_block(to, to_stride, from, Size, count, move_block);
+  if (to_stride != Size) return each_block(to, to_stride, from, from_stride, count, move_block);
+  std::uint64_t done = 0;
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (Size == 4 || Size == 8) {
+    if (from_stride == 2 * Size) done = pack_alternate<Size>(to, from, count);
+  }
+#endif
+  each_block(to + done * Size, Size, from + done * from_stride, from_stride, count - done, move_block);
+}
+
 template <std::size_t Size>
 void exact(std::byte* to, std::uint64_t to_stride, const std::byte* from, std::uint64_t from_stride,
            std::uint64_t /*block*/, std::uint64_t count) {
-  HWY_UNROLL(4)
-  for (std::uint64_t i = 0; i < count; ++i) move<Size>(to + i * to_stride, from + i * from_stride);
+  fixed<Size>(to, to_stride, from, from_stride, count, OneMove<Size>{});
 }
 
-// Blocks between `Size` and twice that, as two moves that overlap in the middle.
+// Three components of a vector: 12 or 24 bytes.
 template <std::size_t Size>
-void two_moves(std::byte* to, std::uint64_t to_stride, const std::byte* from, std::uint64_t from_stride,
-               std::uint64_t block, std::uint64_t count) {
-  const std::uint64_t tail = block - Size;
-  for (std::uint64_t i = 0; i < count; ++i) {
-    move<Size>(to + i * to_stride, from + i * from_stride);
-    move<Size>(to + i * to_stride + tail, from + i * from_stride + tail);
-  }
+void triple(std::byte* to, std::uint64_t to_stride, const std::byte* from, std::uint64_t from_stride,
+            std::uint64_t /*block*/, std::uint64_t count) {
+  fixed<3 * Size>(to, to_stride, from, from_stride, count, TwoMoves<2 * Size, Size>{3 * Size});
 }
 
-// Small blocks that are packed at the destination are gathered into a vector and stored once.
 template <std::size_t Size>
-void gathering(std::byte* to, std::uint64_t to_stride, const std::byte* from, std::uint64_t from_stride,
-               std::uint64_t block, std::uint64_t count) {
-  std::uint64_t done = 0;
-#if HWY_TARGET != HWY_SCALAR
-  using Lane = hwy::UnsignedFromSize<Size>;
-  constexpr std::size_t lanes = 16 / Size;
-  const hn::Full128<Lane> tag;
-  for (; to_stride == Size && done + lanes <= count; done += lanes) {
-    auto vector = hn::Zero(tag);
-    HWY_UNROLL(4)
-    for (std::size_t lane = 0; lane < lanes; ++lane) {
-      Lane value = 0;
-      std::memcpy(&value, from + (done + lane) * from_stride, Size);
-      vector = hn::InsertLane(vector, lane, value);
-    }
-    const hn::Full128<std::uint8_t> bytes;
-    hn::StoreU(hn::BitCast(bytes, vector), bytes, reinterpret_cast<std::uint8_t*>(to + done * Size));
-  }
-#endif
-  if (done < count) {
-    exact<Size>(to + done * to_stride, to_stride, from + done * from_stride, from_stride, block,
-                count - done);
-  }
+void between(std::byte* to, std::uint64_t to_stride, const std::byte* from, std::uint64_t from_stride,
+             std::uint64_t block, std::uint64_t count) {
+  const TwoMoves<Size> move_block{block};
+  for (std::uint64_t i = 0; i < count; ++i) move_block(to + i * to_stride, from + i * from_stride);
 }
 
 void large(std::byte* to, std::uint64_t to_stride, const std::byte* from, std::uint64_t from_stride,
@@ -86,15 +126,17 @@ Kernel choose_from(std::uint64_t block) {
     return large;
   } else {
     if (block >= 2 * Size) return choose_from<2 * Size>(block);
-    if (block != Size) return two_moves<Size>;
-    if constexpr (Size == 4 || Size == 8) return gathering<Size>;
-    return exact<Size>;
+    return block == Size ? exact<Size> : between<Size>;
   }
 }
 
 }  // namespace
 
-Kernel choose(std::uint64_t block) { return block == 0 ? large : choose_from<1>(block); }
+Kernel choose(std::uint64_t block) {
+  if (block == 12) return triple<4>;
+  if (block == 24) return triple<8>;
+  return block == 0 ? large : choose_from<1>(block);
+}
 
 }  // namespace weft::program::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -5,9 +5,7 @@
 
 #include <utility>
 
-#include "transports/program/chain.hpp"
-#include "transports/program/executor.hpp"
-#include "transports/program/layout.hpp"
+#include "transports/program/operation.hpp"
 
 namespace weft::tether {
 class Attachment;
@@ -15,18 +13,12 @@ class Attachment;
 
 namespace weft::program {
 
-/// Checks all that can be known of an operation without the memory, so that every path refuses alike and
-/// before a byte moves. `size` becomes the number of bytes that a get, a put or a send moves.
-Status admit(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept;
-
-/// Runs an admitted operation on memory that this process can reach. `step` is set when a chain fails.
-Status execute(const weft_op& op, std::uint64_t size, const Memory& memory, std::uint16_t& step) noexcept;
-
-inline Chain& chain_of(const weft_op& op) noexcept { return static_cast<Chain&>(*op.chain); }
-
 /// An operation on a region that is not mapped, or one that waits for its turn.
 struct Task {
-  weft_op op;
+  Task() noexcept = default;
+  Task(const weft_op& given, std::uint64_t reaped) noexcept : op(given), failures_reaped(reaped) {}
+
+  weft_op op{};
   Task* next = nullptr;
   tether::Attachment* attachment = nullptr;
   std::uint64_t failures_reaped = 0;  ///< by its queue when it was prepared, for a fence

@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 
 #include "base/log.hpp"
-#include "transports/patience.hpp"
 #include "transports/tether/socket.hpp"
 
 namespace weft::server {
@@ -11,7 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// One-sided traffic shows only as a wake-up, so this also bounds how often that costs a sleep.
+// After work the server polls the provider for this long, then its descriptors, and then it sleeps.
+constexpr auto busy_limit = 300us;
 constexpr auto polling_limit = 4ms;
 constexpr auto tether_period = 200us;
 constexpr int tick_ms = 1;
@@ -38,6 +38,7 @@ Loop::Loop(const base::FabricConfig& config, std::uint64_t server, Registry& reg
     watch(EPOLL_CTL_ADD, fd, EPOLLIN);
   }
   sleep_set_.reserve(Switchboard::max_responders + 1);
+  fabric::Library::prepare();
   thread_.start("weft-server", [this] { run(); });
 }
 
@@ -54,37 +55,51 @@ void Loop::revoke(Registry::Grants grants) {
 
 void Loop::run() noexcept {
   Patience patience(polling_limit);
-  while (!thread_.stopping()) {
-    if (serve_fabric()) {
+  for (bool idle = true; !thread_.stopping();) {
+    const Wake wake = idle ? await_work(patience) : Wake::tick;
+    if (wake == Wake::nothing) continue;
+    if (serve_fabric() || wake == Wake::fabric) {
       patience.renew();
-    } else if (switchboard_.responders().empty() || !patience.keep_polling(Clock::now())) {
-      if (sleep()) patience.renew();
-      serve_tethers();
+      idle = false;
+    } else if (!idle) {
+      const Clock::time_point now = Clock::now();
+      idle = !patience.keep_polling(now) || patience.waited(now) > busy_limit;
     }
   }
 }
 
+// A server that was frozen must learn which sessions were given up meanwhile before it applies what they
+// sent. One-sided writes land while the provider is polled, and requests when they are answered.
 bool Loop::serve_fabric() noexcept {
   bool worked = false;
+  serve_overdue_tethers();
   for (auto& [key, responder] : switchboard_.responders()) worked |= responder.collect();
-  // Between taking requests and running them: a server that was frozen meanwhile first learns which
-  // sessions their clients have given up.
-  if (Clock::now() - tethers_served_ > tether_period) serve_tethers();
+  if (worked) serve_overdue_tethers();
   for (auto& [key, responder] : switchboard_.responders()) responder.answer();
   return worked;
 }
 
-// Returns whether the fabric has work.
-bool Loop::sleep() noexcept {
-  int timeout_ms = with_deadlines_.empty() && accepting_ ? -1 : deadline_tick_ms;
+// Watches descriptors rather than polling the provider, so that a freeze here lets nothing land unseen.
+Loop::Wake Loop::await_work(Patience& patience) noexcept {
+  bool ticks = false;
   sleep_set_.assign({{.fd = epoll_.get(), .events = POLLIN}});
   for (auto& [key, responder] : switchboard_.responders()) {
-    if (!responder.may_sleep()) return true;
-    if (responder.needs_ticks()) timeout_ms = tick_ms;
+    if (!responder.may_sleep()) return Wake::fabric;
+    ticks |= responder.needs_ticks();
     sleep_set_.push_back({.fd = responder.wait_fd(), .events = POLLIN});
   }
+
+  const bool timed = !with_deadlines_.empty() || !accepting_;
+  const bool polling = !switchboard_.responders().empty() && patience.keep_polling(Clock::now());
+  const int timeout_ms = polling ? 0 : ticks ? tick_ms : timed ? deadline_tick_ms : -1;
   const int ready = poll(sleep_set_.data(), sleep_set_.size(), timeout_ms);
-  return ready > (sleep_set_[0].revents != 0 ? 1 : 0);
+  const bool tethers_ready = sleep_set_[0].revents != 0;
+  if (tethers_ready || timed) serve_tethers();
+  return ready > (tethers_ready ? 1 : 0) ? Wake::fabric : ticks ? Wake::tick : Wake::nothing;
+}
+
+void Loop::serve_overdue_tethers() noexcept {
+  if (Clock::now() - tethers_served_ > tether_period) serve_tethers();
 }
 
 void Loop::serve_tethers() noexcept {
@@ -143,8 +158,7 @@ void Loop::apply_revocations() {
   for (const Revocation& revocation : revocations) {
     for (const std::shared_ptr<Grant>& grant : revocation.grants) {
       while (!grant->holders.empty()) {
-        const Grant::Holder holder = grant->holders.back();
-        grant->holders.pop_back();
+        const Grant::Holder holder = grant->holders.extract(grant->holders.begin()).value();
         holder.peer->revoke(holder.handle, revocation.waiter);
         review(holder.peer->channel().socket());
       }

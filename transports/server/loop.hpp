@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "transports/background.hpp"
+#include "transports/patience.hpp"
 #include "transports/server/peer.hpp"
 
 namespace weft::server {
@@ -22,6 +23,8 @@ class Loop {
   void revoke(Registry::Grants grants);
 
  private:
+  enum class Wake { nothing, tick, fabric };
+
   struct Revocation {
     Waiter waiter;
     Registry::Grants grants;
@@ -33,7 +36,8 @@ class Loop {
 
   void run() noexcept;
   bool serve_fabric() noexcept;
-  bool sleep() noexcept;
+  Wake await_work(Patience& patience) noexcept;
+  void serve_overdue_tethers() noexcept;
   void serve_tethers() noexcept;
   void accept_from(int listener);
   void set_accepting(bool accepting) noexcept;

@@ -89,14 +89,14 @@ void Peer::attach(const Message& request, tether::Parcel& reply) {
     answer.key = hold.key.key();
     answer.address = hold.key.address();
   }
-  hold.grant->holders.push_back({this, request.handle});
+  hold.grant->holders.insert({this, request.handle});
   holds_.emplace(request.handle, std::move(hold));
 }
 
 void Peer::detach(std::uint32_t handle) noexcept {
   const auto hold = holds_.extract(handle);
   if (!hold) return;
-  std::erase(hold.mapped().grant->holders, Grant::Holder{this, handle});
+  hold.mapped().grant->holders.erase({this, handle});
   holdings_.erase(handle);
   revoked_.erase(handle);
 }

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
-#include <optional>
+#include <set>
 #include <unordered_map>
 #include <vector>
 
@@ -51,13 +51,15 @@ struct Grant {
     Peer* peer;
     std::uint32_t handle;
 
-    friend bool operator==(const Holder&, const Holder&) = default;
+    friend bool operator<(const Holder& left, const Holder& right) noexcept {
+      return left.peer != right.peer ? std::less<>()(left.peer, right.peer) : left.handle < right.handle;
+    }
   };
 
   std::shared_ptr<Chunk> chunk;
   bool writable = false;
   std::uint64_t epoch = 1;
-  std::vector<Holder> holders{};  ///< only the server's thread uses it
+  std::set<Holder> holders{};  ///< only the server's thread uses it
 };
 
 /// Thread-safe.

@@ -24,7 +24,7 @@ fabric::Responder& Switchboard::responder(std::string_view provider, const std::
     base::fail(Errc::limit_exceeded, "it has its limit of {} fabric endpoints", max_responders);
   }
   check_provider(config_, key.first);
-  return responders_.try_emplace(key, key.first, host, config_.strict_registration).first->second;
+  return responders_.try_emplace(key, key.first, host, config_).first->second;
 }
 
 std::uint64_t Switchboard::open(std::uint64_t link, fabric::Responder& responder, std::string_view peer_name,

@@ -19,6 +19,11 @@ void Tether::tell(const Message& request) noexcept {
   }
 }
 
+void Tether::catch_up() noexcept {
+  serve();
+  monitor_.ring();
+}
+
 bool Tether::connected() const noexcept {
   const Lock lock(mutex_);
   return channel_.has_value();

@@ -26,7 +26,7 @@ struct Call {
   Parcel reply;  ///< readable once done
 };
 
-/// Thread-safe. A Monitor's thread does all the receiving. A broken tether is dialled again by the next
+/// Thread-safe. A Monitor's thread does the receiving. A broken tether is dialled again by the next
 /// call, and then attaches its regions anew before anything else.
 class Tether {
  public:
@@ -37,6 +37,9 @@ class Tether {
   std::shared_ptr<Call> call(const Message& request);
   /// A request with no reply, dropped if the tether is broken.
   void tell(const Message& request) noexcept;
+
+  /// Reads what the server has said, without waiting for the monitor to get to it.
+  void catch_up() noexcept;
 
   /// Rises whenever the server has closed this tether's sessions.
   std::uint64_t generation() const noexcept { return generation_; }

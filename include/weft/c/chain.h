@@ -1,5 +1,9 @@
 /* Chains: steps on one region that run in order next to the memory. A chain holds its own arguments
- * and results, so it belongs to one thread and is in at most one outstanding operation. */
+ * and results, so it belongs to one thread and is in at most one outstanding operation.
+ *
+ * A put sees what an earlier get read into its buffer. An offset outside the region gives
+ * WEFT_ERROR_BAD_POINTER if its value is loaded, or any step computes or assigns it from one that is,
+ * and otherwise WEFT_ERROR_OUT_OF_RANGE. */
 #pragma once
 
 #include <stddef.h>
@@ -9,7 +13,7 @@
 typedef struct weft_chain weft_chain;
 
 #define WEFT_MAX_STEPS 256
-#define WEFT_MAX_VALUES 255
+#define WEFT_MAX_VALUES 255 /* arguments, results and repeats together */
 /* With every repeat run to its bound. A step costs 1, and a get or put 1 more for each 256 bytes, up to 65.
  */
 #define WEFT_MAX_CHAIN_COST 65536
@@ -79,7 +83,7 @@ typedef enum weft_step_kind WEFT_ENUM_BASE {
   WEFT_STEP_REQUIRE = 8,   /* fails with WEFT_ERROR_CONDITION_FAILED unless a ? b */
   WEFT_STEP_STOP_IF = 9,   /* ends the chain, successfully, if a ? b */
   WEFT_STEP_WHEN = 10,     /* runs the steps up to its END only if a ? b */
-  WEFT_STEP_REPEAT = 11,   /* runs the steps up to its END `size` times, at least once */
+  WEFT_STEP_REPEAT = 11,   /* runs the steps up to its END `size` times; 0 is refused */
   WEFT_STEP_BREAK_IF = 12, /* leaves the innermost repeat if a ? b; a repeat that has a BREAK_IF and
                               reaches its bound fails with WEFT_ERROR_REPEAT_EXHAUSTED at its END */
   WEFT_STEP_END = 13

@@ -5,7 +5,7 @@
  * are unordered unless fenced. They advance only inside calls on their queue.
  *
  * Nothing here allocates, locks or logs, except that a queue connects to a server at its first
- * operation there, and again after a failure.
+ * operation there and again after a failure, and registers a new pin at its next large transfer.
  */
 #pragma once
 
@@ -73,8 +73,9 @@ typedef struct weft_op {
 /* What became of an operation's writes. */
 typedef enum weft_outcome WEFT_ENUM_BASE {
   WEFT_APPLIED = 0,
-  WEFT_NOT_APPLIED = 1,    /* of a chain: from the failed step on; the steps before it stand */
-  WEFT_OUTCOME_UNKNOWN = 2 /* all, some or none; but none lands after a later operation of this queue */
+  WEFT_NOT_APPLIED = 1, /* of a chain: from the failed step on; the steps before it stand */
+  WEFT_OUTCOME_UNKNOWN =
+      2 /* all, some or none; but none after a later operation of this queue on that path */
 } weft_outcome;
 
 typedef struct weft_completion {
@@ -87,7 +88,10 @@ typedef struct weft_completion {
 /* Runs one operation to its end, ahead of any that are only prepared. Ignores flags, tag and counter. */
 WEFT_API weft_status weft_execute(weft_queue* queue, const weft_op* op);
 
-/* The details of the last weft_execute that failed. */
+/* The same for a chain, and quicker. */
+WEFT_API weft_status weft_run(weft_queue* queue, const weft_region* region, weft_chain* chain);
+
+/* The details of the last blocking call that failed. */
 WEFT_API weft_completion weft_last_failure(const weft_queue* queue);
 
 /* Adds an operation and starts nothing. Answers WEFT_ERROR_BUSY at the queue's depth. Whatever is

@@ -19,7 +19,7 @@
   X(OUT_OF_RANGE, out_of_range, 5, "the range ends outside the region")                            \
   X(OVERFLOW, overflow, 6, "count times stride overflows 64 bits")                                 \
   X(BAD_POINTER, bad_pointer, 7, "an offset that the chain loaded points outside the region")      \
-  X(MISALIGNED, misaligned, 8, "the offset of an atomic is not a multiple of its width")           \
+  X(MISALIGNED, misaligned, 8, "an atomic's offset, or exposed memory, is not aligned")            \
   X(READ_ONLY, read_only, 9, "the region is held read-only")                                       \
   X(CONDITION_FAILED, condition_failed, 10, "a condition that the chain requires is false")        \
   X(REPEAT_EXHAUSTED, repeat_exhausted, 11, "a repeat reached its bound without breaking")         \

@@ -59,7 +59,7 @@ TEST(Layout, ACopyCanBeCutAnywhere) {
 }
 
 void check_kernel(std::uint64_t block, std::uint64_t to_stride, std::uint64_t from_stride) {
-  constexpr std::uint64_t count = 11;
+  constexpr std::uint64_t count = 43;
   // Exactly as long as the blocks need, so that AddressSanitizer sees a move that is too wide.
   const Bytes source = noise((count - 1) * from_stride + block, block);
   Bytes target((count - 1) * to_stride + block);
@@ -77,6 +77,7 @@ TEST(Kernels, EveryInstructionSetMovesExactlyTheBlocks) {
     hwy::SetSupportedTargetsForTest(target);
     for (std::uint64_t block = 1; block <= 520; ++block) {
       check_kernel(block, block, block + 3);
+      check_kernel(block, block, 2 * block);
       check_kernel(block, block + 5, block);
       check_kernel(block, 2 * block + 1, block + 7);
     }

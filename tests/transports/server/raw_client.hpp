@@ -43,7 +43,7 @@ class RawClient {
   /// Attaches, and opens a session.
   void connect(std::uint64_t link = base::random_u64()) {
     attached_ = call(attach_request()).message;
-    endpoint_.emplace(provider, "127.0.0.1", false);
+    endpoint_.emplace(provider, "127.0.0.1", false, fabric::Waiting::by_polling);
     tether::Message request{.kind = tether::Kind::open_session, .link = link};
     request.text.set(endpoint_->name());
     const tether::Message reply = call(request).message;
@@ -65,6 +65,7 @@ class RawClient {
     const std::vector<std::byte> bytes = request.bytes(session);
     post([&] { return fi_inject(endpoint_->raw(), bytes.data(), bytes.size(), server_); });
   }
+  std::string name() const { return endpoint_->name(); }
   std::uint64_t session() const noexcept { return session_; }
 
   /// The bytes must stay until `finish_write`.

@@ -5,7 +5,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/error.hpp"
+#include <weft/weft.hpp>
+
 #include "control/client/client.hpp"
 #include "tests/support/fabric.hpp"
 #include "tests/transports/server/raw_client.hpp"
@@ -135,6 +136,36 @@ TEST_F(UntrustedClient, AClientCannotChooseAProviderThatEnforcesNoKeys) {
   const tether::Message reply = client.call(client.attach_request()).message;
   EXPECT_EQ(reply.status, WEFT_ERROR_NO_PATH);
   EXPECT_THAT(std::string(reply.text.get()), testing::HasSubstr("does not enforce keys"));
+}
+
+TEST_F(UntrustedClient, AClientCannotTakeAnothersFabricAddress) {
+  RawClient victim(owner.descriptor, Rail::Kind::ip);
+  victim.connect();
+  RawClient other(owner.descriptor, Rail::Kind::ip);
+  other.connect();
+  tether::Message request{.kind = tether::Kind::open_session, .link = 1};
+  request.text.set(victim.name() + "padding");
+  EXPECT_NE(other.call(request).message.status, WEFT_OK);
+  EXPECT_EQ(victim.ask(RawRequest().contiguous(false, 0, 8)), WEFT_OK);
+}
+
+TEST_F(UntrustedClient, AServerCanRefuseAllKeys) {
+  fabric.add_agent({.pool = "strict", .config = "[fabric]\none_sided = false"});
+  const auto runtime = Runtime::open({.service = fabric.url(),
+                                      .ca_file = fabric.ca_file(),
+                                      .token = fabric.token(),
+                                      .transport = Path::fabric});
+  const Region region = runtime.acquire({.size = 1_MiB, .pool = "strict"});
+  RawClient client(base::parse_descriptor(region.ticket()), Rail::Kind::ip);
+  EXPECT_EQ(client.call(client.attach_request()).message.flags, tether::Message::writable);
+
+  Queue queue = runtime.queue();
+  const std::vector<std::byte> bytes(1_MiB, RawRequest::filler);
+  std::vector<std::byte> buffer(1_MiB);
+  ASSERT_FALSE(queue.put(region, 0, bytes));
+  ASSERT_FALSE(queue.get(region, 0, buffer));
+  EXPECT_EQ(buffer, bytes);
+  EXPECT_EQ(queue.stats().one_sided, 0U);
 }
 
 TEST_F(UntrustedClient, ASessionThatWasReplacedAppliesNothing) {

@@ -1,11 +1,19 @@
-#include "transports/program/task.hpp"
+// An operation as the caller gave it. This is inline because on a mapped region it is most of the cost.
+#pragma once
+
+#include <weft/c/queue.h>
 
 #include <cstring>
 
-namespace weft::program {
-namespace {
+#include "transports/program/chain.hpp"
+#include "transports/program/executor.hpp"
+#include "transports/program/layout.hpp"
 
-Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept {
+namespace weft::program {
+
+inline Chain& chain_of(const weft_op& op) noexcept { return static_cast<Chain&>(*op.chain); }
+
+inline Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept {
   const weft_layout* const in_region = op.region_layout;
   const weft_layout* const in_buffer = op.buffer_layout;
   size = in_region != nullptr   ? in_region->shape.size
@@ -19,9 +27,10 @@ Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint64_t& si
                       op.kind == WEFT_OP_PUT);
 }
 
-}  // namespace
-
-Status admit(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept {
+/// Checks all that can be known of an operation without the memory, so that every path refuses alike and
+/// before a byte moves. `size` becomes the number of bytes that a get, a put or a send moves.
+[[gnu::always_inline]] inline Status admit(const weft_op& op, const Bounds& bounds,
+                                           std::uint64_t& size) noexcept {
   size = op.size;
   if (op.buffer == nullptr && op.size != 0) return WEFT_ERROR_INVALID_ARGUMENT;
   switch (op.kind) {
@@ -41,16 +50,20 @@ Status admit(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexc
   return WEFT_ERROR_INVALID_ARGUMENT;
 }
 
-Status execute(const weft_op& op, std::uint64_t size, const Memory& memory, std::uint16_t& step) noexcept {
+/// Runs a complete chain that has been reset. `step` is set if it fails.
+inline Status run(Chain& chain, const Memory& memory, std::uint16_t& step) noexcept {
+  Run state{chain.steps(), chain.values().data()};
+  const Status status = run(memory, state);
+  if (status != WEFT_OK) step = static_cast<std::uint16_t>(state.next);
+  return status;
+}
+
+/// Runs an admitted operation on memory that this process can reach. `step` is set when a chain fails.
+[[gnu::always_inline]] inline Status execute(const weft_op& op, std::uint64_t size, const Memory& memory,
+                                             std::uint16_t& step) noexcept {
   auto* const buffer = static_cast<std::byte*>(op.buffer);
   switch (op.kind) {
-    case WEFT_OP_CHAIN: {
-      Chain& chain = chain_of(op);
-      Run state{chain.steps(), chain.values().data()};
-      const Status status = run(memory, state);
-      if (status != WEFT_OK) step = static_cast<std::uint16_t>(state.next);
-      return status;
-    }
+    case WEFT_OP_CHAIN: return run(chain_of(op), memory, step);
     case WEFT_OP_ATOMIC: {
       std::uint64_t previous = 0;
       const Status status = atomic(memory, op.offset, op.atomic, op.type, op.operand, op.expected, previous);
