@@ -74,16 +74,8 @@ T positive(T value) {
   return value;
 }
 
-// A pool's name is part of URLs, and of lists with commas.
 std::string parse_pool_name(Text text) {
-  constexpr Text allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
-  if (text.empty() || text.size() > 64 || text.find_first_of("-_.") == 0 ||
-      text.find_first_not_of(allowed) != Text::npos) {
-    fail(Errc::invalid_argument,
-         "{} cannot name a pool; use 1 to 64 letters, digits, `-`, `_` and `.`, starting with a letter or a "
-         "digit",
-         cited(text));
-  }
+  check_pool_name(text);
   return std::string(text);
 }
 
@@ -124,6 +116,18 @@ constexpr auto keys = std::to_array<ConfigKey>({
 }  // namespace
 
 std::span<const ConfigKey> config_keys() noexcept { return keys; }
+
+// A pool's name is part of URLs, and of lists with commas.
+void check_pool_name(std::string_view name) {
+  constexpr Text allowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.";
+  if (name.empty() || name.size() > 64 || name.find_first_of("-_.") == 0 ||
+      name.find_first_not_of(allowed) != Text::npos) {
+    fail(Errc::invalid_argument,
+         "{} cannot name a pool; use 1 to 64 letters, digits, `-`, `_` and `.`, starting with a letter or a "
+         "digit",
+         cited(name));
+  }
+}
 
 void set_token(Config& config, std::string_view text) {
   text = trimmed(text);

@@ -27,6 +27,9 @@ struct ConfigKey {
 
 std::span<const ConfigKey> config_keys() noexcept;
 
+/// Throws Errc::invalid_argument, with the rule, if a pool cannot have this name.
+void check_pool_name(std::string_view name);
+
 /// Sets the token from text as an editor or `echo` leaves it. Throws, without quoting it.
 void set_token(Config& config, std::string_view text);
 

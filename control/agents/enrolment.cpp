@@ -17,6 +17,7 @@ constexpr auto longest_silence = 3 * agent_check_period;
 constexpr auto first_retry = 100ms;
 /// The service crawls, and may wait for a rival, before it answers an upload.
 constexpr auto upload_time = 60s;
+constexpr auto withdrawal_time = 2s;
 
 }  // namespace
 
@@ -36,6 +37,14 @@ Enrolment::Enrolment(Loop& loop, const base::Config& config, std::string root, H
                 loop.listen(address, 0, identity,
                             [this](const Request& request, const Reply& reply) { handle(request, reply); }));
   loop.post([this] { enrol(); });
+}
+
+void Enrolment::withdraw() const {
+  if (context_.empty()) return;
+  const Answer answer =
+      Caller().wait(service_, {"DELETE", fmt::format("{}/{}", uri::sources, context_), "", withdrawal_time});
+  if (answer.ok()) return;
+  base::log(base::LogLevel::info, "the pools stay listed: {}", error_of(answer, service_.url).what());
 }
 
 void Enrolment::handle(const Request& request, const Reply& reply) {

@@ -21,6 +21,10 @@ class Enrolment {
   /// The URI of the agent's ConnectionMethod.
   const std::string& method() const noexcept { return method_; }
 
+  /// Tells the service, if it answers soon, that the agent is gone for good. Call it once the loop has
+  /// stopped.
+  void withdraw() const;
+
  private:
   using Clock = std::chrono::steady_clock;
 

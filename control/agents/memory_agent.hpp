@@ -16,6 +16,9 @@ class MemoryAgent {
   /// Serves `config.pools` to `config.service`, listening on `config.fabric.address`. Throws.
   MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config, Enrolment::Events events);
 
+  /// Takes its pools off the service. Call it once the loop has stopped.
+  void withdraw() const { enrolment_.withdraw(); }
+
  private:
   struct Chunk {
     std::string pool;

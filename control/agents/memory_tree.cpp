@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/config_keys.hpp"
 #include "base/error.hpp"
 #include "base/host.hpp"
 #include "base/topology.hpp"
-#include "control/redfish/names.hpp"
 #include "control/redfish/resources.hpp"
 #include "control/redfish/routes.hpp"
 
@@ -30,7 +30,7 @@ MemoryTree::MemoryTree(const std::vector<base::PoolConfig>& pools) {
   }
   const std::vector<base::Node> nodes = base::Topology::host().rank(Tier::any);
   for (const base::PoolConfig& pool : pools) {
-    check_pool_name(pool.name);
+    base::check_pool_name(pool.name);
     if (!pools_.emplace(pool.name, pool).second)
       base::fail(Errc::bad_configuration, "two pools are named {}", pool.name);
     if (pool.size_bytes == 0)

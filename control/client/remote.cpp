@@ -1,6 +1,7 @@
 // Leases from a Redfish service.
 #include <algorithm>
 #include <atomic>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -28,7 +29,7 @@ class RemoteClient final : public Client {
   RemoteClient(const base::Config& config, LeaseListener listener)
       : origin_(service_origin(config)),
         timeout_(std::min(config.timeout, longest_timeout)),
-        renewer_([this](const std::vector<LeaseId>& leases) { return renew(leases); }, std::move(listener)) {
+        renewer_(std::bind_front(&RemoteClient::renew, this), std::move(listener)) {
     insist({.path = uri::composition, .timeout = timeout_});
   }
 
@@ -159,12 +160,14 @@ class RemoteClient final : public Client {
     return lease;
   }
 
-  Renewal renew(const std::vector<LeaseId>& leases) {
+  Renewal renew(const std::vector<LeaseId>& leases, std::chrono::nanoseconds timeout) {
     std::map<std::string, const LeaseId*> by_id;
     Json ids = Json::array();
     for (const LeaseId& lease : leases)
       ids.push_back(by_id.emplace(uri::last_segment(lease.value), &lease).first->first);
-    const Answer answer = caller_.wait(origin_, action("Renew", {{"Connections", std::move(ids)}}));
+    Call call = action("Renew", {{"Connections", std::move(ids)}});
+    call.timeout = std::min(call.timeout, timeout);
+    const Answer answer = caller_.wait(origin_, call);
     if (!answer.ok()) throw error_of(answer, origin_.url);
     silent_until_ = Clock::time_point();
 

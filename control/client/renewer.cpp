@@ -1,5 +1,6 @@
 #include "control/client/renewer.hpp"
 
+#include "base/error.hpp"
 #include "base/log.hpp"
 #include "control/redfish/quiet_thread.hpp"
 #include "control/redfish/routes.hpp"
@@ -14,6 +15,12 @@ constexpr std::chrono::milliseconds retry_interval = 200ms;
 /// Renewals also bring the news, so even a long term is renewed often.
 std::chrono::milliseconds interval_for(std::chrono::milliseconds term) {
   return std::clamp<std::chrono::milliseconds>(term / 4, 10ms, 2s);
+}
+
+/// A call that is never answered must leave time for another, which takes a new connection and so needs
+/// long enough for a handshake.
+std::chrono::milliseconds timeout_for(std::chrono::milliseconds term) {
+  return std::max<std::chrono::milliseconds>(term / 3, 100ms);
 }
 
 }  // namespace
@@ -36,6 +43,7 @@ void Renewer::hold(const LeaseId& lease, std::chrono::milliseconds term) {
   const Clock::time_point due = Clock::now() + interval_for(term);
   const std::lock_guard lock(mutex_);
   held_.emplace(lease, false);
+  term_ = term;
   if (due_ && *due_ <= due) return;
   due_ = due;
   changed_.notify_one();
@@ -64,19 +72,30 @@ void Renewer::run() {
 }
 
 Renewer::Clock::duration Renewer::renew_all() {
-  Clock::duration pause = retry_interval;
   try {
     for (std::vector<LeaseId> batch = batch_after({}); !batch.empty(); batch = batch_after(batch.back())) {
-      const Renewal renewal = renew_(batch);
+      const Renewal renewal = renew_(batch, timeout_for(term_));
+      term_ = renewal.term;
+      refused_ = false;
       report(batch, renewal);
-      pause = interval_for(renewal.term);
     }
   } catch (const std::exception& error) {
-    // No lease expires while the service is down, so this is no news for the holder.
-    base::log(base::LogLevel::debug, "cannot renew leases yet: {}", error.what());
-    return retry_interval;
+    complain(error);
+    return std::min(retry_interval, interval_for(term_));
   }
-  return pause;
+  return interval_for(term_);
+}
+
+/// No lease expires while the service is down, so that is no news for the holder. A refusal is, since it
+/// comes from a service that is up and counting.
+void Renewer::complain(const std::exception& error) {
+  const auto* known = dynamic_cast<const Error*>(&error);
+  if (known != nullptr && known->code() == Errc::denied && !std::exchange(refused_, true)) {
+    base::log(base::LogLevel::warning, "this process's leases cannot be renewed and will expire: {}",
+              error.what());
+  } else {
+    base::log(base::LogLevel::debug, "cannot renew leases yet: {}", error.what());
+  }
 }
 
 std::vector<LeaseId> Renewer::batch_after(const LeaseId& last) {

@@ -1,6 +1,7 @@
 // Keeps a client's leases alive, and passes on what the service says of them.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -20,8 +21,8 @@ struct Renewal {
 /// Thread-safe. Its thread sleeps while it holds no lease.
 class Renewer {
  public:
-  /// Renews one batch, or throws.
-  using Renew = std::function<Renewal(const std::vector<LeaseId>&)>;
+  /// Renews one batch, or throws, within the time given.
+  using Renew = std::function<Renewal(const std::vector<LeaseId>&, std::chrono::nanoseconds)>;
 
   Renewer(Renew renew, LeaseListener listener);
   Renewer(const Renewer&) = delete;
@@ -38,6 +39,7 @@ class Renewer {
   void run();
   /// Returns the time until the next round.
   Clock::duration renew_all();
+  void complain(const std::exception& error);
   std::vector<LeaseId> batch_after(const LeaseId& last);
   void report(const std::vector<LeaseId>& batch, const Renewal& renewal);
 
@@ -47,6 +49,8 @@ class Renewer {
   std::condition_variable changed_;
   std::map<LeaseId, bool> held_;  ///< true while its pool is known to be degraded
   std::optional<Clock::time_point> due_;
+  std::atomic<std::chrono::milliseconds> term_{};  ///< as the service last stated it
+  bool refused_ = false;                           ///< since the last renewal; for the thread alone
   bool stopping_ = false;
   std::thread thread_;
 };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <future>
 #include <map>
 #include <mutex>
@@ -162,6 +163,8 @@ Origin service_origin(const base::Config& config) {
     base::fail(Errc::bad_configuration, "cannot read {}: {}; set WEFT_CA to the service's ca.pem",
                origin.ca_file, base::system_reason(errno));
   }
+  // libcurl opens the file for new connections, by when the program may have changed its directory.
+  if (!origin.ca_file.empty()) origin.ca_file = std::filesystem::absolute(origin.ca_file);
   return origin;
 }
 

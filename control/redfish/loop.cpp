@@ -17,6 +17,7 @@
 
 #include "base/error.hpp"
 #include "control/redfish/protocol.hpp"
+#include "control/redfish/workers.hpp"
 
 namespace weft::control {
 namespace {
@@ -31,7 +32,6 @@ using Socket = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
 constexpr auto idle_time = 120s;
 constexpr auto linger_time = 1s;
 constexpr auto accept_pause = 100ms;
-constexpr std::size_t worker_threads = 8;
 constexpr std::size_t read_bytes = 4096;
 
 /// What a listener shares with its connections, each of which holds one reference.
@@ -234,7 +234,7 @@ void Loop::after(std::chrono::nanoseconds delay, Task task) {
 }
 
 void Loop::offload(Task work, std::function<void(std::exception_ptr)> done) {
-  if (!parts_->workers) parts_->workers.emplace(worker_threads);
+  if (!parts_->workers) parts_->workers.emplace(max_orders_in_flight);
   asio::post(*parts_->workers, [this, work = std::move(work), done = std::move(done)]() mutable {
     std::exception_ptr thrown;
     try {

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/text.hpp"
 
 namespace weft::control {
 namespace {
@@ -47,14 +46,6 @@ bool is_identifier(std::string_view text) noexcept {
   return !text.empty() && text.size() <= max_identifier_bytes && text.front() != '.' &&
          std::all_of(text.begin(), text.end(),
                      [](char c) { return is_alphanumeric(c) || c == '.' || c == '_' || c == '-'; });
-}
-
-void check_pool_name(std::string_view name) {
-  if (is_identifier(name)) return;
-  base::fail(Errc::invalid_argument,
-             "{} cannot name a pool; use 1 to {} letters, digits, '.', '_' and '-', with no dot at "
-             "the start",
-             base::cited(name), max_identifier_bytes);
 }
 
 }  // namespace weft::control

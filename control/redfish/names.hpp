@@ -13,7 +13,4 @@ void check_region_name(std::string_view name);
 /// text can stand in a URI as it is.
 bool is_identifier(std::string_view text) noexcept;
 
-/// A pool's name is an identifier. Throws Errc::invalid_argument.
-void check_pool_name(std::string_view name);
-
 }  // namespace weft::control

@@ -1,14 +1,9 @@
 #include "control/service/agent_link.hpp"
 
 #include "base/log.hpp"
+#include "control/redfish/workers.hpp"
 
 namespace weft::control {
-namespace {
-
-/// Each takes a connection.
-constexpr std::size_t max_orders_in_flight = 16;
-
-}  // namespace
 
 AgentLink::AgentLink(Loop& loop, Origin origin, std::string method, std::chrono::nanoseconds timeout)
     : loop_(loop), origin_(std::move(origin)), method_(std::move(method)), timeout_(timeout) {}
@@ -21,8 +16,12 @@ void AgentLink::bring_up(std::uint64_t generation) {
 }
 
 void AgentLink::take_down(const std::string& reason) {
+  if (!failed_) base::log(base::LogLevel::warning, "the agent at {} is unavailable: {}", origin_.url, reason);
+  close();
+}
+
+void AgentLink::close() {
   if (std::exchange(failed_, true)) return;
-  base::log(base::LogLevel::warning, "the agent at {} is unavailable: {}", origin_.url, reason);
   generation_.reset();
   on_change();
   for (auto& [number, done] : std::exchange(sent_, {})) fail(std::move(done));

@@ -29,6 +29,8 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
 
   void bring_up(std::uint64_t generation);
   void take_down(const std::string& reason);
+  /// Takes it down without a warning.
+  void close();
 
   /// For what changes nothing that the ledger counts. It needs no link. The call's own time-out is added
   /// to the agent's, here and in `order`.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "control/redfish/loopback.hpp"
 #include "control/redfish/names.hpp"
 #include "control/redfish/protocol.hpp"
 
@@ -18,6 +19,7 @@ std::vector<std::pair<Pool, Home>> pools_in(const Resources& resources,
                                             const std::shared_ptr<AgentLink>& agent) {
   std::vector<std::pair<Pool, Home>> pools;
   std::set<std::string> names;
+  const bool loopback = is_loopback(parse_url(agent->origin().url).host);
   for (const auto& [path, text] : resources) {
     const Json body = parse_object(text);
     const Fields domain(body);
@@ -32,7 +34,7 @@ std::vector<std::pair<Pool, Home>> pools_in(const Resources& resources,
     if (!names.insert(name).second) base::fail(Errc::name_taken, "the agent has two pools named {}", name);
     pools.emplace_back(Pool{name, oem.text("Host"), oem.text("HostName"), oem.optional_index("Node"),
                             oem.optional_number("LatencyNanoseconds"),
-                            oem.optional_number("BandwidthMiBPerSecond"), oem.number("SizeBytes")},
+                            oem.optional_number("BandwidthMiBPerSecond"), oem.number("SizeBytes"), loopback},
                        Home{agent, path, oem.link("Endpoint")});
   }
   return pools;

@@ -15,7 +15,7 @@ namespace {
 using base::format_size;
 
 /// From the nearest miss to the farthest.
-enum class Verdict { fits, full, unavailable, remote, other_node, tried };
+enum class Verdict { fits, full, unavailable, loopback, remote, other_node, tried };
 
 constexpr std::size_t max_reasons = 8;
 
@@ -35,6 +35,8 @@ Verdict judge(const Pool& pool, const Demand& demand) {
   const LeaseRequest& request = demand.request;
   if (demand.tried.contains(pool.name)) return Verdict::tried;
   if ((request.mappable || request.node) && pool.host != demand.host) return Verdict::remote;
+  // A caller that names no host may well be on the pool's.
+  if (pool.loopback && !demand.host.empty() && pool.host != demand.host) return Verdict::loopback;
   if (request.node && pool.node && pool.node != request.node) return Verdict::other_node;
   if (!pool.available) return Verdict::unavailable;
   return needed_bytes(demand) > pool.free_bytes() ? Verdict::full : Verdict::fits;
@@ -61,6 +63,7 @@ std::optional<unsigned> node_in(const Pool& pool, const Demand& demand) {
 std::string reason(const Pool& pool, Verdict verdict) {
   switch (verdict) {
     case Verdict::unavailable: return pool.name + " is unavailable because its agent does not answer";
+    case Verdict::loopback: return pool.name + " listens on a loopback address of another host";
     case Verdict::remote: return pool.name + " is reachable only over the fabric";
     case Verdict::other_node: return fmt::format("{} is on node {}", pool.name, pool.node.value_or(0));
     case Verdict::tried: return pool.name + " could not commit the memory";
@@ -76,6 +79,8 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
   switch (nearest) {
     case Verdict::full: return {Errc::pool_full, "release a lease, ask for less, or add a pool"};
     case Verdict::unavailable: return {Errc::service_unavailable, "start the agent again"};
+    case Verdict::loopback:
+      return {Errc::no_path, "start its agent with an --address that this host can reach"};
     case Verdict::remote: return {Errc::no_path, "add a pool on this host with `weftd --join`"};
     case Verdict::other_node: return {Errc::not_found, "ask for another node, or add a pool on this one"};
     default: return {Errc::out_of_memory, "ask for less"};

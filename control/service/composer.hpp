@@ -20,6 +20,7 @@ struct Pool {
   std::optional<std::uint64_t> latency_ns{};  ///< both as its own host sees them
   std::optional<std::uint64_t> bandwidth_mib_per_s{};
   std::uint64_t size_bytes = 0;
+  bool loopback = false;  ///< its server listens where no other host can reach it
   bool available = false;
   std::uint64_t used_bytes = 0;
   std::uint64_t set_aside_bytes = 0;  ///< the part of `used_bytes` whose leases have ended

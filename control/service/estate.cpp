@@ -60,7 +60,8 @@ void Estate::add_pool(const Pool& pool, const Home& home) {
 }
 
 void Estate::remove_agent(AgentLink& agent) {
-  if (agent.up()) agent.take_down("it has been removed");
+  base::log(base::LogLevel::info, "the agent at {} is removed", agent.origin().url);
+  agent.close();
   for (const std::string& id : chunks_of(agent)) forget(id);
   std::erase_if(ledger_.pools(),
                 [&](const auto& pool) { return homes_.at(pool.first).agent.get() == &agent; });

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -17,7 +18,13 @@ constexpr std::size_t max_file_bytes = 64U << 10;
 constexpr std::size_t min_token_bytes = 16;
 constexpr std::size_t max_token_bytes = 1024;
 
-bool exists(const std::string& file) { return ::access(file.c_str(), F_OK) == 0; }
+/// A link counts even if it leads nowhere, as to a volume that is not mounted yet.
+bool exists(const std::string& file) {
+  struct stat status {};
+  return ::lstat(file.c_str(), &status) == 0 || errno != ENOENT;
+}
+
+std::string draft_of(const std::string& file) { return file + ".new"; }
 
 }  // namespace
 
@@ -35,11 +42,20 @@ StateDirectory::StateDirectory(std::string path) : path_(std::move(path)) {
 Identity StateDirectory::identity_for(const std::vector<std::string>& hosts) const {
   const std::string certificate = path_ + "/ca.pem";
   const std::string key = path_ + "/ca.key";
-  // The certificate is written last, so a start that was cut short simply begins again.
+  // The certificate's draft is stored before the key, so a start that was cut short leaves either no key
+  // or all that it takes to finish.
   if (!exists(certificate)) {
-    const Identity authority = make_authority();
-    write(key, authority.key, 0600);
-    write(certificate, authority.certificate, 0644);
+    if (!exists(key)) {
+      const Identity authority = make_authority();
+      draft(certificate, authority.certificate, 0644);
+      draft(key, authority.key, 0600);
+      publish(key);
+    } else if (!exists(draft_of(certificate))) {
+      base::fail(Errc::bad_configuration,
+                 "{} is missing; restore it from any client's copy, or remove {} too for a new authority",
+                 certificate, key);
+    }
+    publish(certificate);
   }
   try {
     return issue(
@@ -53,7 +69,10 @@ Identity StateDirectory::identity_for(const std::vector<std::string>& hosts) con
 
 std::string StateDirectory::admin_token() const {
   const std::string file = path_ + "/admin.token";
-  if (!exists(file)) write(file, base::random_hex(32) + "\n", 0600);
+  if (!exists(file)) {
+    draft(file, base::random_hex(32) + "\n", 0600);
+    publish(file);
+  }
   std::string token(base::trimmed(base::read_text_file(file, max_file_bytes)));
   if (token.size() < min_token_bytes || token.size() > max_token_bytes ||
       !std::all_of(token.begin(), token.end(), [](char c) { return c > ' ' && c < 0x7f; })) {
@@ -64,14 +83,19 @@ std::string StateDirectory::admin_token() const {
   return token;
 }
 
-void StateDirectory::write(const std::string& file, const std::string& text, mode_t mode) const {
-  const std::string draft = file + ".new";
-  ::unlink(draft.c_str());
-  const base::Fd fd(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
+void StateDirectory::draft(const std::string& file, const std::string& text, mode_t mode) const {
+  ::unlink(draft_of(file).c_str());
+  const base::Fd fd(::open(draft_of(file).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!fd) base::fail_system("write " + file);
   errno = ENOSPC;  // A short write sets none.
   if (::write(fd.get(), text.data(), text.size()) != std::ssize(text) || ::fsync(fd.get()) != 0 ||
-      ::rename(draft.c_str(), file.c_str()) != 0 || ::fsync(directory_.get()) != 0) {
+      ::fsync(directory_.get()) != 0) {
+    base::fail_system("write " + file);
+  }
+}
+
+void StateDirectory::publish(const std::string& file) const {
+  if (::rename(draft_of(file).c_str(), file.c_str()) != 0 || ::fsync(directory_.get()) != 0) {
     base::fail_system("write " + file);
   }
 }

@@ -21,7 +21,9 @@ class StateDirectory {
   std::string admin_token() const;
 
  private:
-  void write(const std::string& file, const std::string& text, mode_t mode) const;
+  /// Stores the text beside `file`, for `publish` to put in its place.
+  void draft(const std::string& file, const std::string& text, mode_t mode) const;
+  void publish(const std::string& file) const;
 
   std::string path_;
   base::Fd directory_;

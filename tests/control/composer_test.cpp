@@ -1,5 +1,6 @@
 #include "control/service/composer.hpp"
 
+#include "control/redfish/loopback.hpp"
 #include "tests/control/rig.hpp"
 
 namespace weft::control {
@@ -71,6 +72,22 @@ TEST_F(Composer, NeverChoosesAnUnavailablePoolOrAnotherHostsNode) {
   EXPECT_EQ(place({.size_bytes = 1}).pool, "far");
   EXPECT_TRUE(refuses([&] { place({.size_bytes = 1, .node = 0}); }, Errc::service_unavailable,
                       {"down is unavailable"}));
+}
+
+TEST_F(Composer, OffersAPoolOnLoopbackOnlyToItsOwnHost) {
+  add("head", "there", 1_TiB).loopback = true;
+  EXPECT_TRUE(refuses([&] { place({.size_bytes = 1}); }, Errc::no_path, {"head", "loopback", "--address"}));
+  add("far", "elsewhere", 1_GiB);
+  EXPECT_EQ(place({.size_bytes = 1}).pool, "far");
+  add("near", "here", 1_MiB).loopback = true;
+  EXPECT_EQ(place({.size_bytes = 1}).pool, "near");
+}
+
+TEST(Loopback, IsKnownInEitherFamily) {
+  for (const char* address : {"127.0.0.1", "127.0.1.1", "::1", "::ffff:127.0.0.1"})
+    EXPECT_TRUE(is_loopback(address)) << address;
+  for (const char* address : {"10.0.0.127", "::ffff:10.0.0.1", "fd00::1", "127.example", ""})
+    EXPECT_FALSE(is_loopback(address)) << address;
 }
 
 TEST_F(Composer, RefusalStaysShortWithManyPools) {

@@ -1,10 +1,12 @@
 // Sunfish registration, with the test playing first the agent and then the service.
+#include <atomic>
 #include <nlohmann/json.hpp>
 
 #include "control/agents/memory_agent.hpp"
 #include "control/redfish/protocol.hpp"
 #include "control/redfish/resources.hpp"
 #include "control/redfish/routes.hpp"
+#include "control/redfish/workers.hpp"
 #include "tests/control/rig.hpp"
 
 namespace weft::control {
@@ -167,6 +169,36 @@ TEST(MemoryAgent, ObeysOnlyItsServiceAndNothingFromBeforeAFence) {
   EXPECT_EQ(create(token, 0), 412);
   EXPECT_EQ(source.chunks(), 0U);
   EXPECT_EQ(create(token, 1), 201);
+}
+
+TEST(MemoryAgent, OnLoopbackServesNoCallerFromAnotherHost) {
+  const LocalService service;
+  const LocalAgent agent(service.client_config(), {{"pool", 1_MiB}});
+  const auto acquire = [&](const char* host) {
+    const Json body = {{"RequestId", "request"}, {"SizeBytes", 1}, {"Host", host}};
+    return Caller().wait(service_origin(service.client_config()),
+                         {"POST", uri::action(uri::composition, "Acquire"), to_text(body), test::patience});
+  };
+  EXPECT_THAT(acquire("another").body, HasSubstr("--address"));
+  EXPECT_EQ(acquire("").status, 201);
+}
+
+TEST(MemoryAgent, HasAWorkerForEveryOrderInFlight) {
+  std::atomic<std::size_t> started = 0;
+  std::promise<void> finish;
+  const std::shared_future<void> finished = finish.get_future();
+  Loop loop;
+  for (std::size_t order = 0; order < max_orders_in_flight; ++order) {
+    loop.offload(
+        [&started, finished] {
+          ++started;
+          finished.wait();
+        },
+        [](const std::exception_ptr&) {});
+  }
+  const Running running(loop);
+  EXPECT_TRUE(test::eventually([&] { return started == max_orders_in_flight; }));
+  finish.set_value();
 }
 
 }  // namespace

@@ -137,6 +137,19 @@ TEST_F(Regions, GetKeepsAFilesModeAndWritesThroughALink) {
   EXPECT_EQ(fs::status(folder / "private").permissions(), fs::perms(0640));
 }
 
+TEST_F(Regions, GetMakesTheFileThatADanglingLinkNames) {
+  acquire("4K");
+  fs::create_directory(folder / "sub");
+  fs::create_symlink("sub/next", folder / "link");
+  fs::create_symlink("new", folder / "sub/next");
+  EXPECT_THAT(weft({"get", "r", "link"}), succeeds());
+  EXPECT_EQ(fs::file_size(folder / "sub/new"), 4096U);
+
+  fs::create_symlink("absent/new", folder / "astray");
+  EXPECT_THAT(weft({"get", "r", "astray"}), fails(1, "No such file"));
+  for (const char* link : {"link", "sub/next", "astray"}) EXPECT_TRUE(fs::is_symlink(folder / link)) << link;
+}
+
 TEST_F(Regions, OnlyATerminalGetsAProgressBar) {
   acquire("16M");
   Command get = command({"get", "r", "/dev/null"});

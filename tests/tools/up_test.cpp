@@ -116,6 +116,15 @@ TEST_F(Up, WithoutACommandItSaysHowToConnectButNotTheToken) {
   EXPECT_TRUE(fs::exists(directory + "/weft.db"));
 }
 
+TEST_F(Up, ASecondRunInOneDirectoryIsQuietAndStartsEmpty) {
+  for (int round = 0; round < 2; ++round) {
+    const Result result = run(
+        up({"--dir", temporary / "state", "--", program("weft"), "acquire", "--size", "1M", "--name", "r"}));
+    EXPECT_THAT(result, succeeds());
+    EXPECT_EQ(result.err, "");
+  }
+}
+
 TEST_F(Up, WithoutACommandItEndsWhenADaemonDies) {
   Process process(up({}));
   process.read_line();

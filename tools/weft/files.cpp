@@ -27,6 +27,17 @@ bool is_stdout(const struct stat& file) {
   return ::fstat(STDOUT_FILENO, &out) == 0 && out.st_dev == file.st_dev && out.st_ino == file.st_ino;
 }
 
+/// The file that a write to `file` reaches, through links, whether or not it exists yet.
+std::filesystem::path destination_of(const std::string& file) {
+  constexpr int max_links = 40;  // The kernel's limit.
+  std::filesystem::path path = std::filesystem::absolute(file);
+  for (int links = 0; std::filesystem::is_symlink(path); ++links) {
+    if (links == max_links) base::fail_system("write " + file, ELOOP);
+    path = path.parent_path() / std::filesystem::read_symlink(path);
+  }
+  return path;
+}
+
 }  // namespace
 
 void write_stdout(std::string_view text) {
@@ -105,7 +116,7 @@ OutputFile::OutputFile(const std::string& file) : action_(file == "-" ? "write t
 }
 
 void OutputFile::open_draft(const std::string& file, mode_t mode) {
-  const auto target = std::filesystem::weakly_canonical(std::filesystem::absolute(file));
+  const auto target = destination_of(file);
   target_ = target;
   draft_ = target.parent_path() / (".weft-get-" + base::random_hex(8));
   // An unnamed file leaves nothing behind if this process is killed, but not every file system has them.

@@ -63,13 +63,15 @@ ListenAddress parse_listen_address(const std::string& text) {
       text);
 }
 
+std::string address_of(const std::string& host) { return text_of(resolve(host)->ai_addr); }
+
 bool is_wildcard(const std::string& host) {
-  const std::string address = text_of(resolve(host)->ai_addr);
+  const std::string address = address_of(host);
   return address == "0.0.0.0" || address == "::";
 }
 
 std::vector<std::string> names_for(const std::string& host) {
-  std::set<std::string> names{host, text_of(resolve(host)->ai_addr), base::host_name(), "localhost"};
+  std::set<std::string> names{host, address_of(host), base::host_name(), "localhost"};
   if (is_wildcard(host)) {
     ifaddrs* first = nullptr;
     if (::getifaddrs(&first) != 0) base::fail_system("list this host's addresses");

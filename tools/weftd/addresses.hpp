@@ -15,6 +15,9 @@ struct ListenAddress {
 /// HOST:PORT or [HOST]:PORT. Throws.
 ListenAddress parse_listen_address(const std::string& text);
 
+/// The IP address that a listener on `host` takes. Throws.
+std::string address_of(const std::string& host);
+
 /// Whether it is 0.0.0.0 or ::, in any spelling.
 bool is_wildcard(const std::string& host);
 

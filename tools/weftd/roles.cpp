@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "control/agents/memory_agent.hpp"
+#include "control/redfish/loopback.hpp"
 #include "control/service/service.hpp"
 #include "control/service/state_directory.hpp"
 #include "tools/weftd/addresses.hpp"
@@ -93,6 +94,9 @@ void run_agent(base::Config config, const std::string& address) {
                "clients are told the --address, so it cannot be {}; name one address of this host",
                config.fabric.address);
   }
+  // The service must see a loopback address for what it is, even if it was given by a name.
+  if (const std::string ip = address_of(config.fabric.address); control::is_loopback(ip))
+    config.fabric.address = ip;
   std::string pools;
   for (const base::PoolConfig& pool : config.pools) pools += (pools.empty() ? "" : ",") + pool.name;
 
@@ -109,6 +113,7 @@ void run_agent(base::Config config, const std::string& address) {
                                   }});
   loop.run();
   if (refusal) std::rethrow_exception(refusal);
+  agent.withdraw();
 }
 
 }  // namespace weft::daemon
