@@ -108,7 +108,7 @@ Gauge::Reading idle_share(Testbed& testbed, Schedule schedule) {
   const auto start = Clock::now();
   const auto cpu_at_start = testbed.fabric().cpu_time();
   // Long enough that the kernel's accounting, which lags by up to a tick, does not decide the verdict.
-  const auto length = std::max<Clock::duration>(std::chrono::seconds(1), 100 * schedule.turn);
+  const auto length = std::max<Clock::duration>(std::chrono::seconds(1), 300 * schedule.turn);
   for (; Clock::now() - start < length; stop_if_interrupted()) std::this_thread::sleep_for(length / 20);
   const std::chrono::duration<double> idle = Clock::now() - start;
   return {100 * ((testbed.fabric().cpu_time() - cpu_at_start) / idle),

@@ -10,8 +10,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Schedule full_schedule{.rounds = 11, .turn = 30ms};
-constexpr Schedule quick_schedule{.rounds = 3, .turn = 5ms};
+constexpr Schedule full_schedule{.rounds = 31, .turn = 10ms};
+constexpr Schedule quick_schedule{.rounds = 7, .turn = 2ms};
 
 void keep_matches(Suite& suite, const std::vector<std::string>& patterns) {
   if (patterns.empty()) return;
@@ -44,16 +44,18 @@ CaseResult run_case(const Case& row, Testbed& testbed, Schedule schedule) {
   for (Timing& timing : timings) {
     timing.median_ns /= blocks;
     timing.p99_ns /= blocks;
+    for (double& round_ns : timing.rounds_ns) round_ns /= blocks;
   }
 
   CaseResult result{row.name, row.point, timings.front(), {}};
   for (std::size_t i = 0; i < row.rivals.size(); ++i) {
     const Timing& timing = timings[i + 1];
+    const double ratio = paired_ratio(result.weft, timing);
     std::optional<Verdict> verdict;
     if (const auto& target = row.rivals[i].target) {
-      verdict = {target->text, target->met(result.weft.median_ns, timing.median_ns)};
+      verdict = {target->text, target->met(result.weft.median_ns, ratio * result.weft.median_ns)};
     }
-    result.rivals.push_back({row.rivals[i].name, timing, timing.median_ns / result.weft.median_ns, verdict});
+    result.rivals.push_back({row.rivals[i].name, timing, ratio, verdict});
   }
   return result;
 }

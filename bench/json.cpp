@@ -13,9 +13,9 @@ using Json = nlohmann::ordered_json;
 constexpr int format_version = 1;
 
 Json json_of(const Timing& timing) {
-  return {{"carrier", timing.carrier}, {"method", timing.method},     {"median_ns", timing.median_ns},
-          {"spread", timing.spread},   {"p99_ns", timing.p99_ns},     {"samples", timing.samples},
-          {"batch", timing.batch},     {"byte_checks", timing.checks}};
+  return {{"carrier", timing.carrier},     {"method", timing.method}, {"median_ns", timing.median_ns},
+          {"rounds_ns", timing.rounds_ns}, {"spread", timing.spread}, {"p99_ns", timing.p99_ns},
+          {"samples", timing.samples},     {"batch", timing.batch},   {"byte_checks", timing.checks}};
 }
 
 Json json_of(const RivalResult& rival) {

@@ -48,7 +48,8 @@ class Lane {
             .p99_ns = Distribution(samples_).percentile(99),
             .samples = samples_.size(),
             .batch = batch_,
-            .checks = checks_};
+            .checks = checks_,
+            .rounds_ns = medians_};
   }
 
  private:
@@ -79,6 +80,13 @@ class Lane {
 };
 
 }  // namespace
+
+double paired_ratio(const Timing& weft, const Timing& rival) {
+  std::vector<double> ratios(weft.rounds_ns.size());
+  std::transform(rival.rounds_ns.begin(), rival.rounds_ns.end(), weft.rounds_ns.begin(), ratios.begin(),
+                 std::divides<>());
+  return Distribution(std::move(ratios)).median();
+}
 
 std::vector<Timing> race(const std::vector<std::vector<Entry>>& competitors, Memory memory, Schedule schedule,
                          const std::function<void()>& clear_cores) {

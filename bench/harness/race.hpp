@@ -28,9 +28,14 @@ struct Timing {
   double spread;     ///< the range of the rounds' medians, as a share of that
   double p99_ns;     ///< over all samples
   std::size_t samples;
-  std::size_t batch;   ///< operations in each sample: 1 unless the clock's own cost would show
-  std::size_t checks;  ///< times that the bytes were compared, and were right
+  std::size_t batch;              ///< operations in each sample: 1 unless the clock's own cost would show
+  std::size_t checks;             ///< times that the bytes were compared, and were right
+  std::vector<double> rounds_ns;  ///< each round's median
 };
+
+/// The median over the rounds of the rival's time over weft's. A shared machine changes its pace from one
+/// second to the next, so only times of the same round are comparable.
+double paired_ratio(const Timing& weft, const Timing& rival);
 
 struct Schedule {
   int rounds;

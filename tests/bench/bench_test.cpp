@@ -57,8 +57,10 @@ void expect_raced(const json& row) {
   int targets = 0;
   for (const json& rival : row.at("rivals")) {
     expect_measured(rival);
-    EXPECT_DOUBLE_EQ(rival.at("ratio"),
-                     rival.at("median_ns").get<double>() / weft.at("median_ns").get<double>());
+    std::vector<double> ratios = rival.at("rounds_ns");
+    for (std::size_t i = 0; i < ratios.size(); ++i) ratios[i] /= weft.at("rounds_ns").at(i).get<double>();
+    std::sort(ratios.begin(), ratios.end());
+    EXPECT_DOUBLE_EQ(rival.at("ratio"), ratios.at(ratios.size() / 2));
     if (rival.at("target").is_null()) continue;
     ++targets;
     const std::string target = rival.at("target");

@@ -57,6 +57,7 @@ Step Chain::translate(const weft_step& given) const {
       expect(is_width(given.size), "a load or a store is 1, 2, 4 or 8 bytes wide");
       step.code = given.kind == WEFT_STEP_LOAD ? Code::load : Code::store;
       step.type = static_cast<std::uint8_t>(given.size);
+      step.op = step.code == Code::load && step.type == 8 ? 1 : 0;
       return step;
     case WEFT_STEP_ATOMIC:
       expect(is_atomic(given.op, given.type), "there is no such atomic on that type");
@@ -131,6 +132,17 @@ void Chain::trace_loaded_offsets() noexcept {
   }
 }
 
+void Chain::extend_walk() noexcept {
+  const auto walks = [](const Step& step) { return step.code == Code::load && step.op != 0; };
+  for (std::size_t index = steps_.size() - 1; index != 0; --index) {
+    const Step& step = steps_[index];
+    Step& before = steps_[index - 1];
+    if (!walks(step) || !walks(before) || step.value_a != before.result || step.result != before.result + 1)
+      return;
+    ++before.op;
+  }
+}
+
 weft_value Chain::add(const weft_step& given) {
   if (steps_.size() == WEFT_MAX_STEPS) {
     base::fail(Errc::limit_exceeded, "a chain has at most {} steps; use a repeat, or two chains",
@@ -164,6 +176,7 @@ weft_value Chain::add(const weft_step& given) {
   steps_.push_back(step);
   for (const std::uint32_t stop : stops_) steps_[stop].c = steps_.size();
   trace_loaded_offsets();
+  extend_walk();
   cost_ = static_cast<std::uint32_t>(cost);
   writes_ |= step.code == Code::put || step.code == Code::store ||
              (step.code == Code::atomic && step.op != WEFT_ATOMIC_LOAD);

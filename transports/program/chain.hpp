@@ -39,7 +39,7 @@ class Chain : public weft_chain {
   void reset() noexcept {
     // In whole lines, which the compiler copies without a call.
     constexpr std::size_t line = 8;
-    for (std::size_t at = 0; at < origins_.size(); at += line) {
+    for (std::size_t at = 0, count = origins_.size(); at < count; at += line) {
       std::memcpy(&values_[at], &initial_[at], line * sizeof(std::uint64_t));
     }
   }
@@ -69,6 +69,7 @@ class Chain : public weft_chain {
   Block& innermost_repeat();
   void close_block(Step& end);
   void trace_loaded_offsets() noexcept;
+  void extend_walk() noexcept;
 
   std::vector<Step> steps_;
   std::array<std::uint64_t, WEFT_MAX_VALUES + 1> initial_{};

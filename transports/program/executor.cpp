@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "transports/program/inbox.hpp"
 
@@ -71,36 +72,35 @@ void move_bytes(std::byte* region, bool write, std::byte* buffer, std::uint64_t 
   WEFT_ORDER(__ATOMIC_ACQUIRE);
 }
 
-// Runs the aligned 8-byte loads that come next, and returns the first step that is anything else or would
-// fail. This is what chains are for, so it skips the jump table, and a result that is the next offset
-// stays in a register.
+// Runs the walks that come next, and returns the first step that is anything else, is not aligned or would
+// fail. Following pointers is what chains are for, so it skips the jump table and keeps each in a register.
 [[gnu::always_inline]] inline const Step* follow_pointers(const Memory& region, const Step* step,
-                                                          const Step* last, std::uint64_t* values,
-                                                          std::int32_t& fuel) noexcept {
-  const Step* const start = step;
+                                                          const Step* last, std::uint64_t* values) noexcept {
   const std::uint64_t words = region.bounds.size / 8;
-  unsigned held = WEFT_MAX_VALUES + 1;
-  std::uint64_t value = 0;
-  for (; step != last && step->code == Code::load && step->type == 8 && fuel > 0; ++step) {
-    if (step->value_a != held) [[unlikely]]
-      value = values[step->value_a];
-    const std::uint64_t offset = value + step->a;
-    // Rotating makes an offset that is not aligned too large.
-    if (std::rotr(offset, 3) >= words) break;
-    value = __atomic_load_n(reinterpret_cast<const std::uint64_t*>(region.base + offset), __ATOMIC_SEQ_CST);
-    held = step->result;
-    values[held] = value;
+  while (step != last && step->code == Code::load && step->op != 0) {
+    const Step* const end = step + step->op;
+    std::uint64_t* result = values + step->result;
+    std::uint64_t value = values[step->value_a];
+    do {
+      const std::uint64_t offset = value + step->a;
+      // Rotating makes an offset that is not aligned too large.
+      if (std::rotr(offset, 3) >= words) [[unlikely]]
+        return step;
+      value = __atomic_load_n(reinterpret_cast<const std::uint64_t*>(region.base + offset), __ATOMIC_SEQ_CST);
+      *result++ = value;
+    } while (++step != end);
   }
-  fuel -= static_cast<std::int32_t>(step - start);
   return step;
 }
 
-bool verify_step(const Step& step, std::size_t index, std::size_t count, std::size_t buffer_bytes) noexcept {
+bool verify_step(const Step& step, std::size_t index, std::size_t count, std::size_t values,
+                 std::size_t buffer_bytes) noexcept {
   switch (step.code) {
     case Code::get:
     case Code::put:
       return (step.flags & Step::bulk) != 0 || (step.c <= buffer_bytes && step.b <= buffer_bytes - step.c);
     case Code::load:
+      return is_width(step.type) && step.op <= count - index && std::size_t{step.op} + step.result <= values;
     case Code::store: return is_width(step.type);
     case Code::atomic: return is_atomic(step.op, step.type);
     case Code::compute: return is_arithmetic(step.op);
@@ -140,7 +140,7 @@ bool verify(std::span<const Step> steps, std::size_t values, std::size_t buffer_
   for (std::size_t index = 0; index < steps.size(); ++index) {
     const Step& step = steps[index];
     if (std::max({step.result, step.value_a, step.value_b, step.value_c}) >= values ||
-        !verify_step(step, index, steps.size(), buffer_bytes)) {
+        !verify_step(step, index, steps.size(), values, buffer_bytes)) {
       return false;
     }
   }
@@ -165,7 +165,10 @@ Status run(const Memory& memory, Run& run) noexcept {
     return status;
   };
 
-  while ((step = follow_pointers(region, step, last, values, fuel)) != last) {
+  while (step != last) {
+    const Step* const walked = std::exchange(step, follow_pointers(region, step, last, values));
+    fuel -= static_cast<std::int32_t>(step - walked);
+    if (step == last) break;
     if (--fuel < 0) return stop(WEFT_ERROR_LIMIT_EXCEEDED);
     const std::uint64_t a = values[step->value_a] + step->a;
     const std::uint64_t b = values[step->value_b] + step->b;

@@ -10,9 +10,11 @@ namespace weft::program {
 
 /// A, B and C stand for the step's operands: a value plus a constant.
 enum class Code : std::uint8_t {
-  get,      ///< `b` bytes at A to the buffer at `c`
-  put,      ///< `b` bytes from the buffer at `c` to A
-  load,     ///< result = the `type` bytes at A
+  get,  ///< `b` bytes at A to the buffer at `c`
+  put,  ///< `b` bytes from the buffer at `c` to A
+  /// result = the `type` bytes at A. If `op` is not zero, that many steps from this one are a *walk*: loads
+  /// of 8 bytes, each at an offset from the result of the one before, with results that follow each other.
+  load,
   store,    ///< the `type` bytes at A = B
   atomic,   ///< result = `op` on the `type` at A, with operand B and expected value C
   compute,  ///< result = A `op` B

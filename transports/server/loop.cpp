@@ -58,11 +58,11 @@ void Loop::run() noexcept {
   for (bool idle = true; !thread_.stopping();) {
     const Wake wake = idle ? await_work(patience) : Wake::tick;
     if (wake == Wake::nothing) continue;
-    if (serve_fabric() || wake == Wake::fabric) {
+    const Clock::time_point now = Clock::now();
+    if (serve_fabric(now) || wake == Wake::fabric) {
       patience.renew();
       idle = false;
     } else if (!idle) {
-      const Clock::time_point now = Clock::now();
       idle = !patience.keep_polling(now) || patience.waited(now) > busy_limit;
     }
   }
@@ -70,11 +70,11 @@ void Loop::run() noexcept {
 
 // A server that was frozen must learn which sessions were given up meanwhile before it applies what they
 // sent. One-sided writes land while the provider is polled, and requests when they are answered.
-bool Loop::serve_fabric() noexcept {
+bool Loop::serve_fabric(Clock::time_point now) noexcept {
   bool worked = false;
-  serve_overdue_tethers();
+  serve_overdue_tethers(now);
   for (auto& [key, responder] : switchboard_.responders()) worked |= responder.collect();
-  if (worked) serve_overdue_tethers();
+  if (worked) serve_overdue_tethers(Clock::now());
   for (auto& [key, responder] : switchboard_.responders()) responder.answer();
   return worked;
 }
@@ -98,8 +98,8 @@ Loop::Wake Loop::await_work(Patience& patience) noexcept {
   return ready > (tethers_ready ? 1 : 0) ? Wake::fabric : ticks ? Wake::tick : Wake::nothing;
 }
 
-void Loop::serve_overdue_tethers() noexcept {
-  if (Clock::now() - tethers_served_ > tether_period) serve_tethers();
+void Loop::serve_overdue_tethers(Clock::time_point now) noexcept {
+  if (now - tethers_served_ > tether_period) serve_tethers();
 }
 
 void Loop::serve_tethers() noexcept {

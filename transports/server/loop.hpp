@@ -35,9 +35,9 @@ class Loop {
   };
 
   void run() noexcept;
-  bool serve_fabric() noexcept;
+  bool serve_fabric(Clock::time_point now) noexcept;
   Wake await_work(Patience& patience) noexcept;
-  void serve_overdue_tethers() noexcept;
+  void serve_overdue_tethers(Clock::time_point now) noexcept;
   void serve_tethers() noexcept;
   void accept_from(int listener);
   void set_accepting(bool accepting) noexcept;

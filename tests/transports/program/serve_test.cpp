@@ -54,6 +54,7 @@ TEST_F(Serve, StepsThatCouldLeaveTheirRoomAreRefused) {
   const std::vector<Step> unsafe{
       {.code = Code::load, .type = 3},
       {.code = Code::load, .type = 8, .result = 4},
+      {.code = Code::load, .op = 2, .type = 8},
       {.code = Code::compute, .value_b = 200},
       {.code = Code::atomic, .op = WEFT_ATOMIC_XOR, .type = WEFT_F64},
       {.code = Code::jump_if, .c = 0},
