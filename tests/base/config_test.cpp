@@ -47,6 +47,7 @@ TEST_F(Configuration, EveryKeyIsRead) {
     [fabric]
     provider = "tcp"
     address = "127.0.0.2"
+    one_sided = false
     one_sided_min = 4096
     strict_registration = true
     [daemon]
@@ -68,7 +69,7 @@ TEST_F(Configuration, EveryKeyIsRead) {
   EXPECT_EQ(config.transport, Path::fabric);
   EXPECT_EQ(config.timeout, 500ms);
   EXPECT_EQ(config.log_level, LogLevel::debug);
-  EXPECT_THAT(config.fabric, testing::FieldsAre("tcp", "127.0.0.2", 4096U, true));
+  EXPECT_THAT(config.fabric, testing::FieldsAre("tcp", "127.0.0.2", false, 4096U, true));
   EXPECT_EQ(config.daemon.lease_term, 2min);
   EXPECT_EQ(config.daemon.max_names, 3U);
   EXPECT_EQ(config.daemon.quota_bytes, 1536_MiB);
