@@ -134,6 +134,7 @@ std::string_view name_of(Tier tier) noexcept {
     case Tier::latency: return "latency";
     case Tier::bandwidth: return "bandwidth";
     case Tier::capacity: return "capacity";
+    case Tier::persistent: return "persistent";
   }
   return "unknown";
 }

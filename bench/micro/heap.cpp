@@ -13,7 +13,7 @@ constexpr std::uint32_t step_count = 1 << 18;
 struct OnHeap {
   Heap heap{Runtime::open({.service = ""})};
 
-  void* allocate(std::size_t size) const noexcept { return weft_heap_allocate(heap.handle(), size, 0); }
+  void* allocate(std::size_t size) const noexcept { return weft_malloc(heap.handle(), size); }
   void free(void* block) noexcept { heap.free(block); }
 };
 

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <weft/place.hpp>
 #include <weft/queue.hpp>
 #include <weft/region.hpp>
 
@@ -87,8 +88,8 @@ class Runtime {
   Region acquire(const Request& request) const {
     auto raw = detail::sized<weft_request>();
     raw.size = request.size;
-    raw.pool = c_text(request.pool);
-    raw.name = c_text(request.name);
+    raw.pool = detail::c_text(request.pool);
+    raw.name = detail::c_text(request.name);
     raw.flags = flag(request.mappable, WEFT_MAPPABLE) | flag(request.node.has_value(), WEFT_ON_NODE) |
                 flag(request.lifetime == Lifetime::kept, WEFT_KEEP);
     raw.tier = static_cast<weft_tier>(request.tier);
@@ -98,11 +99,13 @@ class Runtime {
 
   /// Takes a lease of its own on a named region.
   Region attach(const std::string& name, Access access = {}) const {
-    return make_region(weft_attach, c_text(name), flags(access));
+    return make_region(weft_attach, detail::c_text(name), flags(access));
   }
 
   /// Ends a named region for all of its holders.
-  void release(const std::string& name) const { detail::check(weft_release_name(handle(), c_text(name))); }
+  void release(const std::string& name) const {
+    detail::check(weft_release_name(handle(), detail::c_text(name)));
+  }
 
   /// Serves this process's own memory, which starts at a multiple of 8, to peers that are given the
   /// region's ticket. Once the region is destroyed no peer touches the memory. `read_only` binds peers.
@@ -112,7 +115,7 @@ class Runtime {
 
   /// Reaches a region by another holder's Region::ticket, with no service.
   Region redeem(const std::string& ticket, Access access = {}) const {
-    return make_region(weft_redeem, c_text(ticket), flags(access));
+    return make_region(weft_redeem, detail::c_text(ticket), flags(access));
   }
 
   /// One for each thread.
@@ -149,12 +152,6 @@ class Runtime {
   static constexpr std::uint32_t flag(bool set, std::uint32_t bit) noexcept { return set ? bit : 0; }
   static constexpr std::uint32_t flags(Access access) noexcept {
     return flag(access.mappable, WEFT_MAPPABLE) | flag(access.read_only, WEFT_READ_ONLY);
-  }
-
-  // C would read such a text short, and so name something else.
-  static const char* c_text(const std::string& text) {
-    if (text.find('\0') != std::string::npos) throw Error(Errc::invalid_argument, "a name holds a NUL byte");
-    return text.c_str();
   }
 
   template <class Make, class... Arguments>

@@ -27,6 +27,7 @@ enum class Tier {
   latency = WEFT_TIER_LATENCY,
   bandwidth = WEFT_TIER_BANDWIDTH,
   capacity = WEFT_TIER_CAPACITY,
+  persistent = WEFT_TIER_PERSISTENT,
 };
 
 /// Each yields the word's previous value.

@@ -20,6 +20,9 @@ struct weft_runtime {
 
 namespace weft::runtime::api {
 
+/// Sets weft_last_status and weft_last_error, and returns the status.
+weft_status report(weft_status status, std::string_view sentence) noexcept;
+
 /// The status of the exception in flight, whose sentence becomes weft_last_error.
 weft_status report_exception() noexcept;
 

@@ -52,7 +52,7 @@ weft_status weft_heap_create(weft_runtime* runtime, const weft_heap_options* opt
   });
 }
 
-weft_status weft_heap_create_in(weft_region* region, weft_heap** heap) {
+weft_status weft_heap_create_in(weft_region* region, uint32_t /*flags*/, weft_heap** heap) {
   return guard([&] {
     weft_heap*& result = required(heap, "heap");
     auto info = weft::detail::sized<weft_region_info>();
@@ -73,13 +73,14 @@ void weft_heap_destroy(weft_heap* heap) {
   if (heap != nullptr && !heap->forked()) delete heap;
 }
 
-void* weft_heap_allocate(weft_heap* heap, size_t size, size_t alignment) {
-  alignment = std::max<size_t>(alignment, 1);
+void* weft_malloc(weft_heap* heap, size_t size) { return weft_aligned_alloc(heap, 1, size); }
+
+void* weft_aligned_alloc(weft_heap* heap, size_t alignment, size_t size) {
   void* block = heap->allocate_cached(size, alignment);
   return block != nullptr ? block : allocate_slowly(heap, size, alignment);
 }
 
-void weft_heap_free(weft_heap* heap, void* block) { heap->free(block); }
+void weft_free(weft_heap* heap, void* block) { heap->free(block); }
 
 void weft_heap_trim(weft_heap* heap) { heap->trim(); }
 

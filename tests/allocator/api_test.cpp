@@ -54,15 +54,15 @@ TEST_F(Allocators, TheCInterfaceGivesNullAndTheCause) {
   weft_heap_options options{.struct_size = sizeof options, .limit = 1_MiB};
   weft_heap* heap = nullptr;
   ASSERT_EQ(weft_heap_create(runtime.handle(), &options, &heap), WEFT_OK);
-  EXPECT_EQ(weft_heap_allocate(heap, 2_MiB, 0), nullptr);
+  EXPECT_EQ(weft_malloc(heap, 2_MiB), nullptr);
   EXPECT_THAT(weft_last_error(), HasSubstr("limit of 1 MiB"));
-  EXPECT_NE(weft_heap_allocate(heap, 100, 0), nullptr);
-  EXPECT_EQ(weft_heap_allocate(heap, 100, 48), nullptr);
+  EXPECT_NE(weft_malloc(heap, 100), nullptr);
+  EXPECT_EQ(weft_aligned_alloc(heap, 48, 100), nullptr);
   EXPECT_THAT(weft_last_error(), HasSubstr("power of two"));
   weft_heap_destroy(heap);
 
   EXPECT_EQ(weft_heap_create(nullptr, nullptr, &heap), WEFT_ERROR_INVALID_ARGUMENT);
-  EXPECT_EQ(weft_heap_create_in(nullptr, &heap), WEFT_ERROR_INVALID_ARGUMENT);
+  EXPECT_EQ(weft_heap_create_in(nullptr, 0, &heap), WEFT_ERROR_INVALID_ARGUMENT);
   weft_arena* arena = nullptr;
   EXPECT_EQ(weft_arena_create(nullptr, &arena), WEFT_ERROR_INVALID_ARGUMENT);
 }
@@ -94,7 +94,7 @@ TEST_F(Allocators, AForkedChildCannotHandOutItsParentsMemory) {
   heap->free(heap->allocate(8));
   const test::Result child = test::Process::fork([&] {
                                heap->free(kept);
-                               if (weft_heap_allocate(heap->handle(), 8, 0) != nullptr) return 1;
+                               if (weft_malloc(heap->handle(), 8) != nullptr) return 1;
                                std::fputs(weft_last_error(), stderr);
                                heap.reset();
                                return 0;

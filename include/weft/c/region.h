@@ -9,7 +9,8 @@ typedef enum weft_tier WEFT_ENUM_BASE {
   WEFT_TIER_ANY = 0,
   WEFT_TIER_LATENCY = 1,
   WEFT_TIER_BANDWIDTH = 2,
-  WEFT_TIER_CAPACITY = 3
+  WEFT_TIER_CAPACITY = 3,
+  WEFT_TIER_PERSISTENT = 4
 } weft_tier;
 
 enum {

@@ -52,5 +52,7 @@ typedef enum weft_status WEFT_ENUM_BASE {
 /* A few words on a status. The text is static. */
 WEFT_API const char* weft_status_text(weft_status status);
 
-/* The sentence for this thread's last failed set-up call. Valid until its next one fails. */
+/* The status and the sentence of this thread's last failed set-up call or allocation. The sentence is valid
+ * until its next one fails. */
+WEFT_API weft_status weft_last_status(void);
 WEFT_API const char* weft_last_error(void);
