@@ -16,4 +16,5 @@
 #include <weft/c/queue.h>
 #include <weft/c/region.h>
 #include <weft/c/runtime.h>
+#include <weft/c/shared_heap.h>
 #include <weft/c/status.h>

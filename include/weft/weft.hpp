@@ -14,6 +14,7 @@
 #include <weft/queue.hpp>
 #include <weft/region.hpp>
 #include <weft/runtime.hpp>
+#include <weft/shared_heap.hpp>
 #include <weft/types.hpp>
 // What a program that hands weft its buffers nearly always holds them in.
 #include <vector>
