@@ -42,13 +42,13 @@ class OffsetPtr {
   }
 
   T* get() const noexcept {
-    return raw_.bits == 0 ? nullptr : reinterpret_cast<T*>(address(this) + raw_.bits - WEFT_OFFSET_BIAS);
+    return *this ? reinterpret_cast<T*>(address(this) + raw_.bits - WEFT_OFFSET_BIAS) : nullptr;
   }
   /// Atomic, for a pointer that others change or read meanwhile. A load sees what preceded the store.
   T* load() const noexcept { return static_cast<T*>(weft_offset_load(&raw_)); }
   void store(T* target) noexcept { weft_offset_store(&raw_, target); }
 
-  explicit operator bool() const noexcept { return raw_.bits != 0; }
+  explicit operator bool() const noexcept { return raw_.bits > WEFT_OFFSET_RESERVED; }
   T* operator->() const noexcept { return get(); }
   reference operator*() const noexcept { return *get(); }
   reference operator[](difference_type index) const noexcept { return get()[index]; }

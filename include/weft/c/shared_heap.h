@@ -20,12 +20,14 @@ typedef struct weft_offset_ptr {
 
 /* Added to the distance, so that a pointer to itself differs from NULL. */
 #define WEFT_OFFSET_BIAS (UINT64_C(1) << 63)
+/* NULL as well: the mark on a slot that the heap has begun to fill. */
+#define WEFT_OFFSET_RESERVED UINT64_C(1)
 
 /* Both are atomic. The acquire pairs with the release, and with the heap's own stores to a slot: whoever
  * sees a pointer sees what was written before it was stored. */
 static inline void* weft_offset_load(const weft_offset_ptr* pointer) {
   const uint64_t bits = __atomic_load_n(&pointer->bits, __ATOMIC_ACQUIRE);
-  return (void*)(uintptr_t)(bits == 0 ? 0 : (uintptr_t)pointer + bits - WEFT_OFFSET_BIAS);
+  return (void*)(uintptr_t)(bits <= WEFT_OFFSET_RESERVED ? 0 : (uintptr_t)pointer + bits - WEFT_OFFSET_BIAS);
 }
 static inline void weft_offset_store(weft_offset_ptr* pointer, const void* target) {
   const uint64_t bits = target ? (uintptr_t)target - (uintptr_t)pointer + WEFT_OFFSET_BIAS : 0;
