@@ -1,5 +1,5 @@
-weft_layer(base config.cpp config_file.cpp config_keys.cpp descriptor.cpp error.cpp host.cpp log.cpp secret.cpp
-                text.cpp topology.cpp units.cpp)
+weft_layer(base config.cpp config_file.cpp config_keys.cpp descriptor.cpp error.cpp host.cpp log.cpp
+                migration.cpp places.cpp secret.cpp text.cpp topology.cpp units.cpp)
 target_link_libraries(weft_base
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE nlohmann_json::nlohmann_json spdlog::spdlog PkgConfig::hwloc PkgConfig::sodium PkgConfig::toml)

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <tuple>
 
@@ -36,45 +37,127 @@ std::optional<std::uint64_t> attribute(hwloc_topology* topology, hwloc_memattr_i
   return value;
 }
 
-/// The firmware's relative distance from the CPU's own node, or 0 if there is no table.
-std::uint64_t distance(hwloc_topology* topology, hwloc_obj_t node, hwloc_obj_t cpu) {
+/// The firmware's table of relative distances between nodes, if it has one.
+class Distances {
+ public:
+  explicit Distances(hwloc_topology* topology) : topology_(topology) {
+    unsigned count = 1;
+    hwloc_distances_get_by_type(topology, HWLOC_OBJ_NUMANODE, &count, &table_,
+                                HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
+  }
+  Distances(const Distances&) = delete;
+  Distances& operator=(const Distances&) = delete;
+  ~Distances() {
+    if (table_ != nullptr) hwloc_distances_release(topology_, table_);
+  }
+
+  std::uint64_t between(hwloc_obj_t from, hwloc_obj_t to) const {
+    hwloc_uint64_t there = 0;
+    hwloc_uint64_t back = 0;
+    if (table_ != nullptr) hwloc_distances_obj_pair_values(table_, from, to, &there, &back);
+    return there;
+  }
+
+ private:
+  hwloc_topology* topology_;
+  hwloc_distances_s* table_ = nullptr;
+};
+
+/// hwloc hangs a node without CPUs beside or above the node that has them, and after it.
+hwloc_obj_t home_of(hwloc_obj_t cpu) {
   hwloc_obj_t home = cpu;
   while (home != nullptr && home->type != HWLOC_OBJ_NUMANODE) {
     home = home->memory_first_child != nullptr ? home->memory_first_child : home->parent;
   }
-  unsigned count = 1;
-  hwloc_distances_s* table = nullptr;
-  hwloc_distances_get_by_type(topology, HWLOC_OBJ_NUMANODE, &count, &table,
-                              HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
-  if (table == nullptr) return 0;
-  hwloc_uint64_t there = 0;
-  hwloc_uint64_t back = 0;
-  hwloc_distances_obj_pair_values(table, home, node, &there, &back);
-  hwloc_distances_release(topology, table);
-  return there;
+  return home;
 }
 
-struct Candidate {
-  Node node;
-  std::uint64_t distance;
-};
+std::vector<Node> nodes_seen_from(hwloc_topology* topology, hwloc_obj_t cpu, const Distances& distances) {
+  hwloc_obj_t home = home_of(cpu);
+  std::vector<Node> nodes;
+  for (hwloc_obj_t node = hwloc_get_obj_by_type(topology, HWLOC_OBJ_NUMANODE, 0); node != nullptr;
+       node = node->next_cousin) {
+    if (hwloc_bitmap_isset(hwloc_topology_get_allowed_nodeset(topology), node->os_index) == 0) continue;
+    const char* const dax = hwloc_obj_get_info_by_name(node, "DAXType");
+    const std::string kind = node->subtype != nullptr ? node->subtype : dax != nullptr ? dax : "DRAM";
+    nodes.push_back(
+        {.index = node->os_index,
+         .kind = kind,
+         .size_bytes = node->attr->numanode.local_memory,
+         .local = hwloc_bitmap_intersects(node->cpuset, cpu->cpuset) != 0,
+         .latency_ns = attribute(topology, HWLOC_MEMATTR_ID_LATENCY, node, cpu),
+         .bandwidth_mib_per_s = attribute(topology, HWLOC_MEMATTR_ID_BANDWIDTH, node, cpu),
+         .distance = distances.between(home, node),
+         .home = node == home,
+         .persistent = kind.ends_with("NVM") || (dax != nullptr && std::string_view(dax) == "NVM")});
+  }
+  // A socket with no memory is a node too.
+  const auto empty = [](const Node& node) { return node.size_bytes == 0; };
+  if (!std::all_of(nodes.begin(), nodes.end(), empty)) std::erase_if(nodes, empty);
+  return nodes;
+}
+
+/// Sizes within an eighth count as equal, or what the kernel keeps for itself would decide between sockets.
+std::uint64_t nominal_size(const Node& node, const std::vector<Node>& nodes) {
+  std::uint64_t size_bytes = node.size_bytes;
+  for (const Node& other : nodes) {
+    if (other.size_bytes - other.size_bytes / 8 <= node.size_bytes)
+      size_bytes = std::max(size_bytes, other.size_bytes);
+  }
+  return size_bytes;
+}
+
+/// A figure counts only if the home node has one too: a CXL device states its own where the firmware states
+/// none for DRAM, and would win for want of a rival.
+std::optional<std::uint64_t> figure(const Node& node, const std::vector<Node>& nodes,
+                                    std::optional<std::uint64_t> Node::*which) {
+  const auto lacking = [&](const Node& other) { return other.home && !(other.*which); };
+  return std::any_of(nodes.begin(), nodes.end(), lacking) ? std::nullopt : node.*which;
+}
+
+using Merit = std::array<std::uint64_t, 5>;
 
 /// Smaller is better. Firmware often gives figures only for nearby nodes, so a node without them comes after
 /// those with; among such nodes, locality, the kind of memory and the table of distances decide.
-auto merit(const Candidate& candidate, Tier tier) {
-  const Node& node = candidate.node;
-  const bool fast = node.kind == "HBM" || node.kind == "MCDRAM";
-  const std::uint64_t latency = node.latency_ns.value_or(UINT64_MAX);
-  std::uint64_t figure = 0;
-  if (tier == Tier::latency) figure = latency;
-  if (tier == Tier::bandwidth) figure = UINT64_MAX - node.bandwidth_mib_per_s.value_or(0);
-  // To the nearest 4 GiB, or what the kernel keeps for itself would decide between equal sockets.
-  if (tier == Tier::capacity) figure = UINT64_MAX - (node.size_bytes + 2_GiB) / 4_GiB;
-  const int kind = tier == Tier::bandwidth && fast ? 0 : node.kind == "DRAM" ? 1 : 2;
-  return std::tuple(figure, !node.local, kind, latency, candidate.distance, node.index);
+Merit merit(const Node& node, const std::vector<Node>& nodes, Tier tier) {
+  const bool fast = node.kind.ends_with("HBM") || node.kind == "MCDRAM";
+  const std::uint64_t far = node.local ? 0 : 1;
+  const std::uint64_t kind = node.kind == "DRAM" ? 1 : node.persistent ? 3 : 2;
+  const std::uint64_t latency = figure(node, nodes, &Node::latency_ns).value_or(UINT64_MAX);
+  switch (tier) {
+    case Tier::latency: return {latency, node.distance, far, kind};
+    case Tier::bandwidth:
+      return {~figure(node, nodes, &Node::bandwidth_mib_per_s).value_or(0), far, fast ? 0 : kind, latency,
+              node.distance};
+    // Of two equal nodes, it leaves alone the one that the other tiers want.
+    case Tier::capacity:
+      return {~nominal_size(node, nodes), far, fast ? 2U : node.home ? 1U : 0U, latency, node.distance};
+    default: return {node.distance, far, kind, latency};
+  }
 }
 
 }  // namespace
+
+std::vector<Node> Neighbourhood::rank(Tier tier) const {
+  std::vector<std::tuple<Merit, unsigned, const Node*>> order;
+  for (const Node& node : nodes) {
+    if (tier != Tier::persistent || node.persistent)
+      order.emplace_back(merit(node, nodes, tier), node.index, &node);
+  }
+  std::sort(order.begin(), order.end());
+  std::vector<Node> ranked;
+  ranked.reserve(order.size());
+  for (const auto& entry : order) ranked.push_back(*std::get<const Node*>(entry));
+  return ranked;
+}
+
+std::vector<Node> Neighbourhood::best(Tier tier) const {
+  std::vector<Node> ranked = rank(tier);
+  if (ranked.empty()) return ranked;
+  const Merit top = merit(ranked.front(), nodes, tier);
+  std::erase_if(ranked, [&](const Node& node) { return merit(node, nodes, tier) != top; });
+  return ranked;
+}
 
 const Topology& Topology::host() {
   // Never destroyed, since threads may still lease memory while the process exits.
@@ -85,39 +168,31 @@ const Topology& Topology::host() {
 Topology::Topology(hwloc_topology* loaded) : handle_(loaded, hwloc_topology_destroy) {
   // Fills the caches that hwloc would otherwise write to on a first query, from any thread.
   hwloc_topology_refresh(loaded);
-}
 
-std::vector<Node> Topology::rank(Tier tier) const {
-  return rank(tier, static_cast<unsigned>(std::max(::sched_getcpu(), 0)));
-}
-
-std::vector<Node> Topology::rank(Tier tier, unsigned cpu) const {
-  hwloc_topology* topology = handle_.get();
-  hwloc_obj_t from = hwloc_get_pu_obj_by_os_index(topology, cpu);
-  if (from == nullptr) from = hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, 0);
-
-  std::vector<Candidate> candidates;
-  for (hwloc_obj_t node = hwloc_get_obj_by_type(topology, HWLOC_OBJ_NUMANODE, 0); node != nullptr;
-       node = node->next_cousin) {
-    candidates.push_back(
-        {{.index = node->os_index,
-          .kind = node->subtype != nullptr ? node->subtype : "DRAM",
-          .size_bytes = node->attr->numanode.local_memory,
-          .local = hwloc_bitmap_intersects(node->cpuset, from->cpuset) != 0,
-          .latency_ns = attribute(topology, HWLOC_MEMATTR_ID_LATENCY, node, from),
-          .bandwidth_mib_per_s = attribute(topology, HWLOC_MEMATTR_ID_BANDWIDTH, node, from)},
-         distance(topology, node, from)});
+  const Distances distances(loaded);
+  for (hwloc_obj_t cpu = hwloc_get_obj_by_type(loaded, HWLOC_OBJ_PU, 0); cpu != nullptr;
+       cpu = cpu->next_cousin) {
+    if (hwloc_bitmap_isset(hwloc_topology_get_allowed_cpuset(loaded), cpu->os_index) == 0) continue;
+    std::vector<Node> nodes = nodes_seen_from(loaded, cpu, distances);
+    const auto same = std::find_if(neighbourhoods_.begin(), neighbourhoods_.end(),
+                                   [&](const Neighbourhood& known) { return known.nodes == nodes; });
+    if (same == neighbourhoods_.end()) {
+      neighbourhoods_.push_back({{cpu->os_index}, std::move(nodes)});
+    } else {
+      same->cpus.insert(std::upper_bound(same->cpus.begin(), same->cpus.end(), cpu->os_index), cpu->os_index);
+    }
   }
-  // A socket with no memory is a node too.
-  const auto empty = [](const Candidate& candidate) { return candidate.node.size_bytes == 0; };
-  if (!std::all_of(candidates.begin(), candidates.end(), empty)) std::erase_if(candidates, empty);
-  std::sort(candidates.begin(), candidates.end(),
-            [&](const Candidate& a, const Candidate& b) { return merit(a, tier) < merit(b, tier); });
+}
 
-  std::vector<Node> nodes;
-  nodes.reserve(candidates.size());
-  for (Candidate& candidate : candidates) nodes.push_back(std::move(candidate.node));
-  return nodes;
+const Neighbourhood& Topology::here() const noexcept {
+  return around(static_cast<unsigned>(::sched_getcpu()));
+}
+
+const Neighbourhood& Topology::around(unsigned cpu) const noexcept {
+  for (const Neighbourhood& known : neighbourhoods_) {
+    if (std::binary_search(known.cpus.begin(), known.cpus.end(), cpu)) return known;
+  }
+  return neighbourhoods_.front();
 }
 
 void Topology::bind(void* address, std::size_t size_bytes, unsigned node) const {

@@ -21,6 +21,22 @@ struct Node {
   bool local = false;                         ///< whether the calling thread runs next to it
   std::optional<std::uint64_t> latency_ns{};  ///< where the firmware says
   std::optional<std::uint64_t> bandwidth_mib_per_s{};
+  std::uint64_t distance = 0;  ///< the firmware's relative one, or 0 if it has no table
+  bool home = false;           ///< the one that the calling thread's CPU belongs to
+  bool persistent = false;     ///< on non-volatile media
+
+  bool operator==(const Node&) const = default;
+};
+
+/// CPUs to which every node looks the same.
+struct Neighbourhood {
+  std::vector<unsigned> cpus;  ///< ascending, as the kernel numbers them
+  std::vector<Node> nodes;
+
+  /// Best first. `Tier::any` puts the nearest first, and `Tier::persistent` leaves the volatile ones out.
+  std::vector<Node> rank(Tier tier) const;
+  /// The first of those, and all that tie with it.
+  std::vector<Node> best(Tier tier) const;
 };
 
 /// Thread-safe.
@@ -32,10 +48,16 @@ class Topology {
   /// Takes over a loaded topology, which may describe another machine.
   explicit Topology(hwloc_topology* loaded);
 
-  /// Best first for the tier. `Tier::any` puts the nearest first.
-  std::vector<Node> rank(Tier tier) const;
-  /// As seen from a CPU, as the kernel numbers it.
-  std::vector<Node> rank(Tier tier, unsigned cpu) const;
+  /// Never empty. It has only the CPUs and nodes that the process's cpuset allowed when it was loaded.
+  const std::vector<Neighbourhood>& neighbourhoods() const noexcept { return neighbourhoods_; }
+  /// The calling thread's, or a CPU's. An unknown CPU gets the first.
+  const Neighbourhood& here() const noexcept;
+  const Neighbourhood& around(unsigned cpu) const noexcept;
+
+  std::size_t node_count() const noexcept { return neighbourhoods_.front().nodes.size(); }
+
+  std::vector<Node> rank(Tier tier) const { return here().rank(tier); }
+  std::vector<Node> rank(Tier tier, unsigned cpu) const { return around(cpu).rank(tier); }
 
   /// Makes the pages of a range, none of them touched yet, come from one node. On a shared mapping of
   /// a memfd or tmpfs file this binds the file's pages, whoever touches them; on hugetlbfs, only those
@@ -45,6 +67,7 @@ class Topology {
 
  private:
   std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> handle_;
+  std::vector<Neighbourhood> neighbourhoods_;
 };
 
 }  // namespace weft::base

@@ -121,7 +121,8 @@ std::string format_duration(std::chrono::nanoseconds duration) {
 }
 
 Tier parse_tier(std::string_view text) {
-  return parse_choice(text, "tier", {Tier::any, Tier::latency, Tier::bandwidth, Tier::capacity});
+  return parse_choice(text, "tier",
+                      {Tier::any, Tier::latency, Tier::bandwidth, Tier::capacity, Tier::persistent});
 }
 
 Path parse_path(std::string_view text) {

@@ -2,18 +2,22 @@ weft_layer(runtime
   api/arena.cpp
   api/boundary.cpp
   api/heap.cpp
+  api/place.cpp
   api/program.cpp
   api/queue.cpp
   api/region.cpp
   api/runtime.cpp
   birth.cpp
   events.cpp
+  heap_memory.cpp
+  lease_memory.cpp
   links.cpp
   queue.cpp
   region.cpp
   route.cpp
-  runtime.cpp)
-target_link_libraries(weft_runtime PUBLIC weft_allocator weft_control weft_transports)
+  runtime.cpp
+  steward.cpp)
+target_link_libraries(weft_runtime PUBLIC weft_allocator weft_control weft_transports PRIVATE Boost::headers)
 
 add_library(weft SHARED)
 add_library(weft::weft ALIAS weft)

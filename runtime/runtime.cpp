@@ -1,6 +1,7 @@
 #include "runtime/runtime.hpp"
 
 #include "runtime/region.hpp"
+#include "runtime/steward.hpp"
 
 namespace weft::runtime {
 
@@ -27,6 +28,12 @@ std::shared_ptr<tether::Tether> Runtime::tether(std::uint64_t server, const base
     if (!monitor_) monitor_.emplace();
   }
   return monitor_->tether(server, rail);
+}
+
+Steward& Runtime::steward() {
+  const std::scoped_lock lock(mutex_);
+  if (!steward_) steward_ = std::make_shared<Steward>();
+  return *steward_;
 }
 
 void Runtime::watch(const control::LeaseId& lease, Region& region) {

@@ -14,6 +14,7 @@
 namespace weft::runtime {
 
 class Region;
+class Steward;
 
 /// Thread-safe. Regions, queues and pins each keep it alive.
 class Runtime {
@@ -34,6 +35,9 @@ class Runtime {
   server::MemoryServer& server() noexcept { return server_; }
 
   std::shared_ptr<tether::Tether> tether(std::uint64_t server, const base::Rail& rail);
+
+  /// Takes and returns leases for heaps. Made on first need.
+  Steward& steward();
 
   /// The region is told the control plane's news of its lease, until `unwatch` returns.
   void watch(const control::LeaseId& lease, Region& region);
@@ -57,6 +61,7 @@ class Runtime {
   std::set<std::string> logged_;
 
   std::unique_ptr<control::Client> client_;
+  std::shared_ptr<Steward> steward_;  // made under `mutex_`
 };
 
 }  // namespace weft::runtime

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/host.hpp"
+#include "base/places.hpp"
 #include "base/text.hpp"
 #include "base/topology.hpp"
 #include "base/units.hpp"
@@ -15,7 +16,7 @@ namespace {
 using base::format_size;
 
 /// From the nearest miss to the farthest.
-enum class Verdict { fits, full, unavailable, loopback, remote, other_node, tried };
+enum class Verdict { fits, full, unavailable, loopback, remote, other_node, not_persistent, tried };
 
 constexpr std::size_t max_reasons = 8;
 
@@ -38,6 +39,11 @@ Verdict judge(const Pool& pool, const Demand& demand) {
   // A caller that names no host may well be on the pool's.
   if (pool.loopback && !demand.host.empty() && pool.host != demand.host) return Verdict::loopback;
   if (request.node && pool.node && pool.node != request.node) return Verdict::other_node;
+  // The demand then lists only the persistent nodes. What another host's nodes are made of is not known.
+  if (request.tier == Tier::persistent &&
+      (pool.host != demand.host || (pool.node && place_of(*pool.node, demand) == demand.nodes.size()))) {
+    return Verdict::not_persistent;
+  }
   if (!pool.available) return Verdict::unavailable;
   return needed_bytes(demand) > pool.free_bytes() ? Verdict::full : Verdict::fits;
 }
@@ -66,6 +72,7 @@ std::string reason(const Pool& pool, Verdict verdict) {
     case Verdict::loopback: return pool.name + " listens on a loopback address of another host";
     case Verdict::remote: return pool.name + " is reachable only over the fabric";
     case Verdict::other_node: return fmt::format("{} is on node {}", pool.name, pool.node.value_or(0));
+    case Verdict::not_persistent: return pool.name + " is not on a persistent node of this host";
     case Verdict::tried: return pool.name + " could not commit the memory";
     default: break;
   }
@@ -83,6 +90,7 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
       return {Errc::no_path, "start its agent with an --address that this host can reach"};
     case Verdict::remote: return {Errc::no_path, "add a pool on this host with `weftd --join`"};
     case Verdict::other_node: return {Errc::not_found, "ask for another node, or add a pool on this one"};
+    case Verdict::not_persistent: return {Errc::not_found, "add a pool on one, or ask for another tier"};
     default: return {Errc::out_of_memory, "ask for less"};
   }
 }
@@ -126,8 +134,9 @@ Demand demand_from_here(const LeaseRequest& request) {
 
 Placement compose(const Pools& pools, const Demand& demand) {
   const std::optional<unsigned> node = demand.request.node;
-  if (node && place_of(*node, demand) == demand.nodes.size()) {
-    base::fail(Errc::not_found, "this host has no NUMA node {}; `weft explain` lists its nodes", *node);
+  if (node ? place_of(*node, demand) == demand.nodes.size()
+           : demand.request.tier == Tier::persistent && demand.nodes.empty()) {
+    base::fail_no_node(demand.request.tier, node);
   }
   const Pool* best = nullptr;
   for (const auto& [name, pool] : pools) {

@@ -22,7 +22,7 @@ Region::Access access_of(std::uint32_t flags) {
 control::LeaseRequest lease_request_of(const weft_request& request, const base::Config& config) {
   check_flags(request.flags, WEFT_MAPPABLE | WEFT_KEEP | WEFT_ON_NODE);
   const std::uint32_t tier = request.tier;
-  if (tier > WEFT_TIER_CAPACITY) base::fail(Errc::invalid_argument, "{} is not a weft_tier", tier);
+  if (tier > WEFT_TIER_PERSISTENT) base::fail(Errc::invalid_argument, "{} is not a weft_tier", tier);
   return {.size_bytes = request.size,
           .mappable = (request.flags & WEFT_MAPPABLE) != 0 || config.transport == Path::mapped,
           .tier = static_cast<Tier>(tier),

@@ -100,7 +100,8 @@ class CommandLine {
     add(take, "--size", "SIZE", request_.size, base::parse_size, "Such as 4096, 64M or 1.5GiB")->required();
     take.add_option("--name", request_.name, "What others attach to it by")->required();
     take.add_option("--pool", request_.pool, "Only from this pool");
-    add(take, "--tier", "TIER", request_.tier, base::parse_tier, "any, latency, bandwidth or capacity");
+    add(take, "--tier", "TIER", request_.tier, base::parse_tier,
+        "any, latency, bandwidth, capacity or persistent");
     add_json(take);
 
     add_command("release", "End a named region, for all of its holders", "release table",

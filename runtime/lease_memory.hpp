@@ -1,0 +1,12 @@
+// A heap's memory, made of leases.
+#pragma once
+
+#include "base/places.hpp"
+#include "runtime/heap_memory.hpp"
+
+namespace weft::runtime {
+
+/// It takes no lease until the heap grows. Throws weft::Error.
+std::unique_ptr<HeapMemory> open_lease_memory(std::shared_ptr<Runtime> runtime, base::Resolution resolution);
+
+}  // namespace weft::runtime
