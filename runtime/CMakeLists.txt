@@ -7,6 +7,7 @@ weft_layer(runtime
   api/queue.cpp
   api/region.cpp
   api/runtime.cpp
+  api/shared_heap.cpp
   birth.cpp
   events.cpp
   heap_memory.cpp

@@ -3,3 +3,9 @@ weft_test(allocator LABEL unit SOURCES arena_test.cpp heap_growth_test.cpp heap_
 
 weft_test(allocator_api LABEL system SOURCES api_test.cpp LIBRARIES weft weft_test_support)
 weft_test_runs(allocator_api_test weftd)
+
+weft_test(shared_heap LABEL system
+  SOURCES shared_damage_test.cpp shared_heap_test.cpp shared_kill_test.cpp shared_process_test.cpp
+          shared_step_test.cpp
+  LIBRARIES weft weft_test_support)
+weft_test_runs(shared_heap_test weftd)
