@@ -1,7 +1,7 @@
 # What tests of real processes share. It does not link libweft.
 add_library(weft_test_support STATIC environment.cpp fabric.cpp files.cpp process.cpp)
 target_include_directories(weft_test_support PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(weft_test_support PUBLIC Threads::Threads)
+target_link_libraries(weft_test_support PUBLIC GTest::gtest Threads::Threads)
 target_compile_definitions(weft_test_support PRIVATE
   SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}")
 # Keeps the constructor in environment.cpp, whatever else a test uses.

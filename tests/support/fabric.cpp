@@ -1,7 +1,7 @@
 #include "tests/support/fabric.hpp"
 
-#include <csignal>
-#include <cstdio>
+#include <gtest/gtest.h>
+
 #include <stdexcept>
 
 namespace weft::test {
@@ -17,11 +17,10 @@ Daemon::Daemon(Command command) : command_(std::move(command)) { restart(); }
 
 Daemon::~Daemon() {
   try {
-    const int status = process_ ? process_->stop(10s) : 0;
-    if (status == 0 || status == 128 + SIGKILL) return;
-    std::fprintf(stderr, "weftd ended with status %d:\n%s", status, process_->errors().c_str());
+    if (!process_ || process_->reaped()) return;
+    EXPECT_EQ(process_->stop(), 0) << process_->errors();
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
+    ADD_FAILURE() << error.what();
   }
 }
 

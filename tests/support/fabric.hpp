@@ -14,7 +14,7 @@ class Daemon {
   explicit Daemon(Command command);
   Daemon(const Daemon&) = delete;
   Daemon& operator=(const Daemon&) = delete;
-  /// Stops it politely, and shows its stderr if it ended badly by itself.
+  /// Stops it politely, and fails the test if it ends badly, unless the test has seen it end.
   ~Daemon();
 
   /// What followed `ready`: the service's URL, or the agent's pools.

@@ -1,6 +1,7 @@
 #include "tests/support/process.hpp"
 
 #include <fcntl.h>
+#include <gtest/gtest.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -11,8 +12,6 @@
 #include <cstdio>
 #include <stdexcept>
 #include <system_error>
-
-#include "tests/support/files.hpp"
 
 namespace weft::test {
 namespace {
@@ -38,6 +37,10 @@ std::vector<char*> pointers(std::vector<std::string>& words) {
   for (std::string& word : words) list.push_back(word.data());
   list.push_back(nullptr);
   return list;
+}
+
+bool has_sanitizer_report(const std::string& text) {
+  return text.find("Sanitizer:") != std::string::npos || text.find(": runtime error: ") != std::string::npos;
 }
 
 // Everything is laid out before the fork: the child of a threaded process may not allocate.
@@ -114,6 +117,8 @@ Process::Process(Process&& other) noexcept
 Process::~Process() {
   signal(SIGKILL);
   if (!status_) ::waitpid(pid_, nullptr, 0);
+  // A test may kill the child, or expect it to fail, and would then never see the report.
+  if (const std::string text = errors(); has_sanitizer_report(text)) ADD_FAILURE() << name_ << ":\n" << text;
 }
 
 void Process::write(std::string_view text) {
@@ -146,7 +151,14 @@ std::string Process::read_line(Clock::duration timeout) {
   return line;
 }
 
-std::string Process::errors() const { return read_file("/proc/self/fd/" + std::to_string(errors_.get())); }
+std::string Process::errors() const {
+  std::string text;
+  std::array<char, 4096> bytes{};
+  for (ssize_t size = 0; (size = ::pread(errors_.get(), bytes.data(), bytes.size(), text.size())) > 0;) {
+    text.append(bytes.data(), size);
+  }
+  return text;
+}
 
 void Process::signal(int number) const noexcept {
   // Once the child is reaped its id may be another process's.

@@ -30,7 +30,7 @@ struct Result {
 };
 
 /// A child with pipes on stdin and stdout. It is killed by the destructor, and when the thread that
-/// started it ends.
+/// started it ends. A sanitizer's report on its stderr fails the test.
 class Process {
  public:
   explicit Process(const Command& command);
@@ -57,6 +57,8 @@ class Process {
   void thaw() const noexcept;
 
   bool running();
+  /// Whether one of these calls has seen it end.
+  bool reaped() const noexcept { return status_.has_value(); }
   /// All three return Result::status. `stop` sends SIGTERM and `kill` SIGKILL.
   int wait(Clock::duration timeout = patience);
   int stop(Clock::duration timeout = patience);

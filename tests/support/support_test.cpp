@@ -1,3 +1,4 @@
+#include <gtest/gtest-spi.h>
 #include <gtest/gtest.h>
 
 #include <csignal>
@@ -14,6 +15,13 @@ TEST(Support, RunCapturesBothStreamsAndTheStatus) {
   EXPECT_EQ(result.status, 3);
   EXPECT_TRUE(result.out == input);
   EXPECT_EQ(result.err, "hello\n");
+}
+
+TEST(Support, ChildsSanitizerReportFailsTheTest) {
+  for (const char* report : {"WARNING: ThreadSanitizer: data race", "a.cpp:1:2: runtime error: shift"}) {
+    const Command reporter{{"sh", "-c", "echo $0 >&2", report}};
+    EXPECT_NONFATAL_FAILURE(run(reporter), report);
+  }
 }
 
 TEST(Support, FrozenChildAnswersOnlyOnceThawed) {
