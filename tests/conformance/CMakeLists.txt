@@ -8,5 +8,5 @@ weft_test_runs(conformance_test weftd)
 
 foreach(path embedded mapped tcp shm tcp_strict tcp_strict_pinned tcp_one_sided exposed)
   add_test(NAME Conformance.${path} COMMAND conformance_test ${path} --gtest_brief=1)
-  set_tests_properties(Conformance.${path} PROPERTIES LABELS conformance TIMEOUT 600)
+  set_tests_properties(Conformance.${path} PROPERTIES LABELS conformance TIMEOUT 300)
 endforeach()

@@ -58,7 +58,13 @@ class Endpoint {
   /// As much of a peer's name as the provider reads, which is equal for equal addresses.
   std::string significant_part(std::string_view peer_name) const;
   fi_addr_t insert(std::string_view peer_name);
+  /// Where there are connections, this cuts the peer's and fails what is under way to it. Elsewhere nothing
+  /// may be under way: `shm` would touch memory that it has just unmapped.
   void remove(fi_addr_t peer) noexcept;
+  bool has_connections() const noexcept {
+    const std::uint32_t protocol = info_->ep_attr->protocol;
+    return protocol == FI_PROTO_RXM || protocol == FI_PROTO_XNET || protocol == FI_PROTO_SOCK_TCP;
+  }
 
   bool needs_registered_buffers() const noexcept { return registered_buffers_; }
   /// Of buffers that this side posts. Empty where the provider needs none.

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/shared_library.hpp"
 
 namespace weft::fabric {
 namespace {
@@ -33,19 +34,14 @@ class HandlersKept {
 };
 
 template <class Function>
-void resolve(void* library, const char* name, Function& function) {
-  function = reinterpret_cast<Function>(dlsym(library, name));
-  if (function == nullptr)
-    base::fail(Errc::no_path, "{} lacks {}; install libfabric 1.17 or later", soname, name);
+void resolve(const base::SharedLibrary& library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(library.find(name));
 }
 
 Library load() {
   Library::prepare();
   const HandlersKept kept;
-  void* const handle = dlopen(soname, RTLD_NOW);
-  if (handle == nullptr)
-    base::fail(Errc::no_path, "cannot load libfabric: {}; install libfabric1", dlerror());
-
+  const base::SharedLibrary handle(soname, "libfabric1", Errc::no_path);
   Library library{};
   resolve(handle, "fi_getinfo", library.getinfo);
   resolve(handle, "fi_dupinfo", library.dupinfo);

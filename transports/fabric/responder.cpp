@@ -66,7 +66,9 @@ void Responder::close_session(std::uint64_t secret) noexcept {
   if (!entry) return;
   Session& session = *entry.mapped();
   session.holdings = nullptr;
-  endpoint_->remove(session.peer);
+  parked_count_ -= session.parked.size();
+  session.parked.clear();
+  if (endpoint_->has_connections()) endpoint_->remove(session.peer);
   std::erase_if(unsent_, [&](Reply* reply) {
     if (reply->session == &session) session.idle.push_back(reply);
     return reply->session == &session;
@@ -76,6 +78,7 @@ void Responder::close_session(std::uint64_t secret) noexcept {
 
 void Responder::drop_if_done(Session& session) noexcept {
   if (session.holdings != nullptr || session.idle.size() != Session::replies) return;
+  if (!endpoint_->has_connections()) endpoint_->remove(session.peer);
   sessions_.remove_if([&](const Session& other) { return &other == &session; });
 }
 
@@ -97,6 +100,7 @@ void Responder::answer() noexcept {
       drop_if_done(*reply.session);
     }
   }
+  if (parked_count_ != 0) serve_parked();
   receivers_->post_idle();
 }
 
@@ -104,10 +108,23 @@ void Responder::serve(std::span<const std::byte> request) noexcept {
   wire::Header header{};
   if (!wire::Reader(request).read(&header)) return;
   const auto found = open_.find(header.session);
-  // Only a client that ignores its window finds no buffer. Its request is dropped, and not applied.
-  if (found == open_.end() || found->second->idle.empty()) return;
-
+  if (found == open_.end()) return;
   Session& session = *found->second;
+  if (!session.idle.empty() && session.parked.empty()) return reply_to(request, session);
+  // Only a client that ignores its window finds no place. Its request is dropped, and not applied.
+  if (session.parked.size() == wire::window) return;
+  session.parked.emplace_back(request.begin(), request.end());
+  ++parked_count_;
+}
+
+void Responder::serve_parked() noexcept {
+  for (Session& session : sessions_) {
+    for (; !session.parked.empty() && !session.idle.empty(); session.parked.pop_front(), --parked_count_)
+      reply_to(session.parked.front(), session);
+  }
+}
+
+void Responder::reply_to(std::span<const std::byte> request, Session& session) noexcept {
   Reply& reply = *session.idle.back();
   session.idle.pop_back();
   reply.size_bytes = workbench_.serve(request, *session.holdings, reply.frame);

@@ -1,6 +1,7 @@
 // The serving side of the fabric path: one endpoint that answers many sessions' requests.
 #pragma once
 
+#include <deque>
 #include <list>
 #include <optional>
 #include <unordered_map>
@@ -52,7 +53,7 @@ class Responder {
   };
 
   struct Session {
-    // A client may use a slot of its window again before the completion of its reply is seen here.
+    // A client often uses a slot of its window again before the completion of its reply is seen here.
     static constexpr std::size_t replies = 2 * program::wire::window;
 
     const program::Holdings* holdings = nullptr;  // null once closed
@@ -62,9 +63,13 @@ class Responder {
     Registration registration;
     std::array<Reply, replies> slots;
     std::vector<Reply*> idle;
+    // Completions can lag behind by any amount. Requests then wait here, a window of them at most.
+    std::deque<std::vector<std::byte>> parked;
   };
 
   void serve(std::span<const std::byte> request) noexcept;
+  void reply_to(std::span<const std::byte> request, Session& session) noexcept;
+  void serve_parked() noexcept;
   bool try_send(Reply& reply) noexcept;
   void drop_if_done(Session& session) noexcept;
 
@@ -75,6 +80,7 @@ class Responder {
   bool gives_keys_;
   std::unordered_map<std::uint64_t, Session*> open_;
   std::vector<Reply*> unsent_;
+  std::size_t parked_count_ = 0;
   std::array<Completion, Endpoint::max_completions> arrived_;
   std::size_t arrived_count_ = 0;
   program::Workbench workbench_;

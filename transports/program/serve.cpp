@@ -33,7 +33,8 @@ std::size_t Workbench::serve(std::span<const std::byte> request, const Holdings&
     wire::Answer answer{malformed, wire::Answer::did_not_run};
     if (wire::Record record{}; in_.read(&record)) {
       if (held == holdings.end() || held->first != record.region) held = holdings.find(record.region);
-      answer.status = serve_record(record, held == holdings.end() ? nullptr : &held->second, answer);
+      const Status status = serve_record(record, held == holdings.end() ? nullptr : &held->second, answer);
+      answer.status = static_cast<std::uint16_t>(status);
     }
     std::memcpy(place, &answer, sizeof answer);
     ++header.count;
