@@ -62,7 +62,8 @@ void Transaction::apply() {
   Memory::barrier();
   memory_.store(sequence_at, ++sequence_);
   Memory::barrier();
-  count_ = perhaps_set_ = 0;
+  count_ = 0;
+  index_ = {};
 }
 
 }  // namespace weft::allocator::shared

@@ -14,21 +14,20 @@ class Transaction {
   const Memory& memory() const noexcept { return memory_; }
 
   Word get(std::uint64_t offset) const {
-    const std::size_t index = index_of(offset);
-    return index == count_ ? memory_.load(offset) : changes_[index].value;
+    const std::uint8_t number = index_[place_of(offset)];
+    return number == 0 ? memory_.load(offset) : changes_[number - 1].value;
   }
 
   /// Words are applied in the order in which they are first set.
   void set(std::uint64_t offset, Word value) {
-    const std::size_t index = index_of(offset);
-    if (index == count_) {
+    std::uint8_t& number = index_[place_of(offset)];
+    if (number == 0) {
       require(count_ < changes_.size(), "a change outgrows the log", offset);
       require(offset >= offsetof(Header, size_bytes) && memory_.has_word(offset),
               "a change leads outside the heap", offset);
-      perhaps_set_ |= bit_of(offset);
-      ++count_;
+      number = static_cast<std::uint8_t>(++count_);
     }
-    changes_[index] = {offset, value};
+    changes_[number - 1] = {offset, value};
   }
   void add(std::uint64_t offset, Word amount) { set(offset, get(offset) + amount); }
   void subtract(std::uint64_t offset, Word amount) { set(offset, get(offset) - amount); }
@@ -45,23 +44,25 @@ class Transaction {
   bool undisturbed() const;
 
  private:
-  static Word bit_of(std::uint64_t offset) noexcept {
-    return Word{1} << (offset * 0x9e37'79b9'7f4a'7c15 >> 58);
-  }
-  std::size_t index_of(std::uint64_t offset) const noexcept {
-    if ((perhaps_set_ & bit_of(offset)) == 0) return count_;
-    std::size_t index = 0;
-    while (index < count_ && changes_[index].offset != offset) ++index;
-    return index;
+  static constexpr unsigned index_bits = 7;
+  static_assert(std::tuple_size_v<decltype(Log::changes)> < 1 << index_bits);
+
+  // The offset's place in `index_`, or else the vacant one where it would go.
+  std::size_t place_of(std::uint64_t offset) const noexcept {
+    std::size_t place = offset * 0x9e37'79b9'7f4a'7c15 >> (64 - index_bits);
+    while (index_[place] != 0 && changes_[index_[place] - 1].offset != offset) {
+      place = (place + 1) % index_.size();
+    }
+    return place;
   }
   Word checksum() const noexcept;
   void apply();
 
   Memory memory_;
   Word sequence_ = 0;
-  Word perhaps_set_ = 0;  // spares most reads the search
   std::size_t count_ = 0;
   decltype(Log::changes) changes_;
+  std::array<std::uint8_t, 1 << index_bits> index_{};  // a hash table of the changes' numbers, from 1
 };
 
 }  // namespace weft::allocator::shared
