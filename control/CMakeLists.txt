@@ -1,11 +1,10 @@
 # What an application links: the two clients, and the accounting that the embedded one shares with the service.
 weft_layer(control
   client/embedded.cpp client/remote.cpp client/renewer.cpp
-  redfish/caller.cpp redfish/json.cpp redfish/names.cpp
+  redfish/caller.cpp redfish/curl.cpp redfish/json.cpp redfish/names.cpp
   service/composer.cpp service/ledger.cpp)
-target_link_libraries(weft_control
-  PUBLIC weft_base
-  PRIVATE CURL::libcurl OpenSSL::Crypto nlohmann_json::nlohmann_json)
+target_include_directories(weft_control PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
+target_link_libraries(weft_control PUBLIC weft_base PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 
 # What only weftd links: the service and the agents.
 weft_layer(control_daemon

@@ -1,7 +1,5 @@
 #include "control/redfish/caller.hpp"
 
-#include <curl/curl.h>
-#include <openssl/crypto.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -13,20 +11,20 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "control/redfish/curl.hpp"
 #include "control/redfish/quiet_thread.hpp"
 
 namespace weft::control {
 namespace {
 
 using Failure = Answer::Failure;
-using detail::Handle;
 
 constexpr long max_warm_connections = 4096;
 constexpr int idle_wait_ms = 3'600'000;
 
 struct Transfer {
-  Handle<curl_slist, curl_slist_free_all> headers;
-  Handle<CURL, curl_easy_cleanup> easy;
+  Curl::Owned<curl_slist, &Curl::curl_slist_free_all> headers;
+  Curl::Owned<CURL, &Curl::curl_easy_cleanup> easy;
   std::function<void(Answer)> done;
   std::string body;
   std::size_t max_bytes = 0;
@@ -46,18 +44,19 @@ curl_socket_t open_socket(void*, curlsocktype, curl_sockaddr* address) noexcept 
 }
 
 void prepare(Transfer& transfer, const Origin& origin, const Call& call) {
-  transfer.easy.reset(curl_easy_init());
+  transfer.easy.reset(Curl::get().curl_easy_init());
   if (!transfer.easy) throw std::bad_alloc();
   const auto set = [&](CURLoption option, auto value) {
-    if (const CURLcode code = curl_easy_setopt(transfer.easy.get(), option, value); code != CURLE_OK) {
+    if (const CURLcode code = Curl::get().curl_easy_setopt(transfer.easy.get(), option, value);
+        code != CURLE_OK) {
       base::fail(Errc::system, "libcurl refuses option {}: {}", static_cast<int>(option),
-                 curl_easy_strerror(code));
+                 Curl::get().curl_easy_strerror(code));
     }
   };
   const std::string token = "X-Auth-Token: " + origin.token;
   for (const char* header :
        {token.c_str(), "Content-Type: application/json", "OData-Version: 4.0", "Expect:"}) {
-    curl_slist* list = curl_slist_append(transfer.headers.get(), header);
+    curl_slist* list = Curl::get().curl_slist_append(transfer.headers.get(), header);
     if (list == nullptr) throw std::bad_alloc();
     if (!transfer.headers) transfer.headers.reset(list);
   }
@@ -91,7 +90,7 @@ void prepare(Transfer& transfer, const Origin& origin, const Call& call) {
 }
 
 Answer answer_of(Transfer& transfer, CURLcode code) {
-  const std::string reason = transfer.reason[0] != 0 ? transfer.reason : curl_easy_strerror(code);
+  const std::string reason = transfer.reason[0] != 0 ? transfer.reason : Curl::get().curl_easy_strerror(code);
   switch (code) {
     case CURLE_OK: break;
     case CURLE_OPERATION_TIMEDOUT: return {Failure::silent, 0, reason};
@@ -103,35 +102,32 @@ Answer answer_of(Transfer& transfer, CURLcode code) {
     default: return {Failure::unreachable, 0, reason};
   }
   long status = 0;
-  curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
+  Curl::get().curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
   return {Failure::none, static_cast<int>(status), std::move(transfer.body)};
 }
 
 Answer stopped() { return {Failure::unreachable, 0, "this process is closing its connections"}; }
 
 CURLM* open_multi() {
-  // A process may exit with a runtime open, and OpenSSL must not be torn down under its thread.
-  static const bool ready = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr) == 1 &&
-                            curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK;
-  CURLM* multi = ready ? curl_multi_init() : nullptr;
+  CURLM* multi = Curl::get().curl_multi_init();
   if (multi == nullptr) base::fail(Errc::system, "cannot start libcurl");
-  curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, max_warm_connections);
+  Curl::get().curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, max_warm_connections);
   return multi;
 }
 
 }  // namespace
 
 Url parse_url(const std::string& text) {
-  const Handle<CURLU, curl_url_cleanup> url(curl_url());
+  const Curl::Owned<CURLU, &Curl::curl_url_cleanup> url(Curl::get().curl_url());
   const auto part = [&](CURLUPart which, unsigned flags = 0) {
     char* value = nullptr;
-    curl_url_get(url.get(), which, &value, flags);
-    const Handle<char, curl_free> owner(value);
+    Curl::get().curl_url_get(url.get(), which, &value, flags);
+    const Curl::Owned<char, &Curl::curl_free> owner(value);
     return std::string(value != nullptr ? value : "");
   };
   if (text.find('\0') != std::string::npos || text.find('@') != std::string::npos ||
-      curl_url_set(url.get(), CURLUPART_URL, std::string(base::trimmed(text)).c_str(),
-                   CURLU_DEFAULT_SCHEME) != CURLUE_OK) {
+      Curl::get().curl_url_set(url.get(), CURLUPART_URL, std::string(base::trimmed(text)).c_str(),
+                               CURLU_DEFAULT_SCHEME) != CURLUE_OK) {
     // The text is not repeated, because it may hold a password.
     base::fail(Errc::bad_configuration, "the address is not a URL of the form https://HOST:PORT");
   }
@@ -179,14 +175,14 @@ class Caller::Engine {
       return transfer->done(stopped());
     }
     submitted_.push_back(std::move(transfer));
-    curl_multi_wakeup(multi_.get());
+    Curl::get().curl_multi_wakeup(multi_.get());
   }
 
   void stop() {
     {
       const std::lock_guard lock(mutex_);
       if (std::exchange(stopping_, true)) return;
-      curl_multi_wakeup(multi_.get());
+      Curl::get().curl_multi_wakeup(multi_.get());
     }
     thread_.join();
   }
@@ -195,11 +191,11 @@ class Caller::Engine {
   void run() {
     while (admit()) {
       int count = 0;
-      curl_multi_perform(multi_.get(), &count);
-      while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &count)) {
+      Curl::get().curl_multi_perform(multi_.get(), &count);
+      while (const CURLMsg* message = Curl::get().curl_multi_info_read(multi_.get(), &count)) {
         finish(message->easy_handle, answer_of(*running_.at(message->easy_handle), message->data.result));
       }
-      curl_multi_poll(multi_.get(), nullptr, 0, idle_wait_ms, nullptr);
+      Curl::get().curl_multi_poll(multi_.get(), nullptr, 0, idle_wait_ms, nullptr);
     }
     while (!running_.empty()) finish(running_.begin()->first, stopped());
     // Closing a TLS connection writes to it, which only this thread can do without risking SIGPIPE.
@@ -210,7 +206,7 @@ class Caller::Engine {
     const std::lock_guard lock(mutex_);
     for (std::unique_ptr<Transfer>& transfer : submitted_) {
       CURL* easy = transfer->easy.get();
-      curl_multi_add_handle(multi_.get(), easy);
+      Curl::get().curl_multi_add_handle(multi_.get(), easy);
       running_.emplace(easy, std::move(transfer));
     }
     submitted_.clear();
@@ -218,11 +214,11 @@ class Caller::Engine {
   }
 
   void finish(CURL* easy, Answer answer) {
-    curl_multi_remove_handle(multi_.get(), easy);
+    Curl::get().curl_multi_remove_handle(multi_.get(), easy);
     running_.extract(easy).mapped()->done(std::move(answer));
   }
 
-  Handle<CURLM, curl_multi_cleanup> multi_;
+  Curl::Owned<CURLM, &Curl::curl_multi_cleanup> multi_;
   std::map<CURL*, std::unique_ptr<Transfer>> running_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Transfer>> submitted_;

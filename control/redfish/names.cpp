@@ -1,8 +1,7 @@
 #include "control/redfish/names.hpp"
 
-#include <openssl/asn1.h>
-
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 
 #include "base/error.hpp"
 
@@ -20,13 +19,11 @@ const char* flaw_of(std::string_view name) {
   if (name.empty()) return "is empty";
   if (name.size() > max_name_bytes) return "is too long";
   if (name.front() == ' ' || name.back() == ' ') return "starts or ends with a space";
-  while (!name.empty()) {
-    unsigned long point = 0;
-    const int length =
-        UTF8_getc(reinterpret_cast<const unsigned char*>(name.data()), static_cast<int>(name.size()), &point);
-    if (length <= 0 || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) return "is not UTF-8";
+  namespace utf = boost::locale::utf;
+  for (auto next = name.begin(); next != name.end();) {
+    const utf::code_point point = utf::utf_traits<char>::decode(next, name.end());
+    if (!utf::is_valid_codepoint(point)) return "is not UTF-8";
     if (point < 0x20 || (point >= 0x7f && point < 0xa0)) return "holds a control character";
-    name.remove_prefix(length);
   }
   return nullptr;
 }
