@@ -108,17 +108,23 @@ std::uint64_t nominal_size(const Node& node, const std::vector<Node>& nodes) {
 }
 
 /// A figure counts only if the home node has one too: a CXL device states its own where the firmware states
-/// none for DRAM, and would win for want of a rival.
+/// none for DRAM, and would win for want of a rival. Linux shows only the figures of a socket's own nodes, so
+/// another's are estimated from the distance; that says nothing of the bandwidth of anything but DRAM.
 std::optional<std::uint64_t> figure(const Node& node, const std::vector<Node>& nodes,
                                     std::optional<std::uint64_t> Node::*which) {
-  const auto lacking = [&](const Node& other) { return other.home && !(other.*which); };
-  return std::any_of(nodes.begin(), nodes.end(), lacking) ? std::nullopt : node.*which;
+  const auto home = std::find_if(nodes.begin(), nodes.end(), [](const Node& other) { return other.home; });
+  if (home == nodes.end()) return node.*which;
+  const std::optional<std::uint64_t> at_home = (*home).*which;
+  if (!at_home) return std::nullopt;
+  if (node.*which || home->distance == 0 || node.distance == 0) return node.*which;
+  if (which == &Node::latency_ns) return *at_home * node.distance / home->distance;
+  return node.kind == "DRAM" ? std::optional(*at_home * home->distance / node.distance) : std::nullopt;
 }
 
 using Merit = std::array<std::uint64_t, 5>;
 
-/// Smaller is better. Firmware often gives figures only for nearby nodes, so a node without them comes after
-/// those with; among such nodes, locality, the kind of memory and the table of distances decide.
+/// Smaller is better. A node without a figure comes after those with one; among such nodes, locality, the
+/// kind of memory and the table of distances decide.
 Merit merit(const Node& node, const std::vector<Node>& nodes, Tier tier) {
   const bool fast = node.kind.ends_with("HBM") || node.kind == "MCDRAM";
   const std::uint64_t far = node.local ? 0 : 1;

@@ -49,11 +49,17 @@ Table nodes() {
 
 Table tiers() {
   Table table{"tiers", {{"TIER", "tier"}, {"BEST NODE", "node"}, {"WHY", "reason"}}};
-  for (const Tier tier : {Tier::latency, Tier::bandwidth, Tier::capacity}) {
+  for (const Tier tier : {Tier::latency, Tier::bandwidth, Tier::capacity, Tier::persistent}) {
     const std::vector<base::Node> ranked = base::Topology::host().rank(tier);
+    if (ranked.empty()) {
+      table.rows.push_back(
+          {text_cell(base::name_of(tier)), {.shown = "none"}, text_cell("no node is persistent")});
+      continue;
+    }
     const base::Node& best = ranked.front();
     const bool measured = (tier == Tier::latency ? best.latency_ns : best.bandwidth_mib_per_s).has_value();
-    const char* reason = ranked.size() == 1       ? "it is the only node"
+    const char* reason = tier == Tier::persistent ? "it is the nearest that is persistent"
+                         : ranked.size() == 1     ? "it is the only node"
                          : tier == Tier::capacity ? "it is the largest"
                          : measured               ? "the firmware's figures say so"
                                                   : "by distance and kind; the firmware gives no figures";
