@@ -14,6 +14,7 @@ add_subdirectory(allocator)
 add_subdirectory(transports)
 add_subdirectory(control)
 add_subdirectory(runtime)
+add_subdirectory(adapters)
 add_subdirectory(tools)
 
 if(WEFT_BUILD_TESTS)

@@ -1,5 +1,19 @@
-weft_layer(allocator arena.cpp bookkeeping.cpp central.cpp failure.cpp heap.cpp pages.cpp ranges.cpp thread_caches.cpp)
+# The heap proper, which libweft-malloc compiles too: it needs nothing but the C library.
+set(heap_sources failure.cpp growth.cpp heap.cpp lock.cpp page_map.cpp pages.cpp quarantine.cpp ranges.cpp
+                 roster.cpp supply.cpp thread_cache.cpp zone.cpp
+                 host/memory.cpp host/nodes.cpp host/plan.cpp host/stripes.cpp)
+
+weft_layer(allocator ${heap_sources}
+  arena.cpp
+  bookkeeping.cpp
+  shared/blocks.cpp
+  shared/heap.cpp
+  shared/lock.cpp
+  shared/pending.cpp
+  shared/roots.cpp
+  shared/signature.cpp
+  shared/transaction.cpp)
 target_link_libraries(weft_allocator PUBLIC weft_base)
-target_sources(weft_allocator PRIVATE host/memory.cpp host/nodes.cpp host/plan.cpp host/stripes.cpp)
-target_sources(weft_allocator PRIVATE shared/blocks.cpp shared/heap.cpp shared/lock.cpp shared/pending.cpp
-                                      shared/roots.cpp shared/signature.cpp shared/transaction.cpp)
+
+list(TRANSFORM heap_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+set(WEFT_HEAP_SOURCES ${heap_sources} PARENT_SCOPE)

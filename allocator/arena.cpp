@@ -8,14 +8,18 @@
 namespace weft::allocator {
 
 Arena::Arena(std::uint64_t size_bytes) : size_bytes_(size_bytes) {
+  if (!ranges_.prepare()) throw std::bad_alloc();
   if (size_bytes != 0) ranges_.add({0, size_bytes});
 }
 
 std::uint64_t Arena::allocate(std::uint64_t size_bytes, std::uint64_t alignment) {
-  check_alignment(alignment);
+  if (!std::has_single_bit(alignment)) {
+    base::fail(Errc::invalid_argument, "an alignment is a power of two, and {} is not", alignment);
+  }
   const std::lock_guard lock(mutex_);
   // An empty block still gets an offset of its own.
-  Ranges::Block* block = ranges_.take(std::max<std::uint64_t>(size_bytes, 1), alignment);
+  const std::uint64_t taken_bytes = std::max<std::uint64_t>(size_bytes, 1);
+  Ranges::Block* block = ranges_.find(taken_bytes, alignment);
   if (block == nullptr) {
     base::fail(Errc::out_of_memory,
                "the arena has no room for {} at a multiple of {}: {} of its {} are free, at most {} in one "
@@ -23,6 +27,8 @@ std::uint64_t Arena::allocate(std::uint64_t size_bytes, std::uint64_t alignment)
                base::format_size(size_bytes), alignment, base::format_size(size_bytes_ - used_bytes_),
                base::format_size(size_bytes_), base::format_size(ranges_.largest_free()));
   }
+  if (!ranges_.prepare()) throw std::bad_alloc();
+  block = ranges_.take(block, taken_bytes, alignment);
   try {
     taken_.emplace(block->range.start, block);
   } catch (const std::bad_alloc&) {

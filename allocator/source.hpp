@@ -41,7 +41,7 @@ class Source {
   virtual Extent take(const Growth& growth, Failure& failure) noexcept = 0;
 
   /// A hint that such a `take` is coming. It never waits. The source keeps at most one extent ready, and
-  /// lets go of it when a `take` cannot use it.
+  /// lets go of it when a `take` cannot use it, or when it is told to expect no bytes.
   virtual void expect(const Growth& /*growth*/) noexcept {}
 
   /// From any thread, in the course of a `free`, so it does not wait for a service.

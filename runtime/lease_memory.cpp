@@ -19,16 +19,6 @@ using base::Target;
 using Holding = Steward::Holding;
 using Clock = std::chrono::steady_clock;
 
-bool is_shortage(const Error& error) {
-  const Errc code = base::code_of(error);
-  return code == Errc::pool_full || code == Errc::quota_reached || code == Errc::out_of_memory;
-}
-
-std::size_t halved(std::size_t size_bytes, const Growth& growth) {
-  const std::size_t half = size_bytes / 2;
-  return std::max(half - half % (half >= huge_page_bytes ? huge_page_bytes : 4096), growth.needed_bytes);
-}
-
 /// The requests for one extent. It remembers the refusal that says most.
 class Search {
  public:
@@ -174,7 +164,10 @@ class LeaseMemory final : public HeapMemory, allocator::Source, Steward::Account
     return {};
   }
 
-  void expect(const Growth& growth) noexcept override { steward_.wish(*this, growth); }
+  void expect(const Growth& growth) noexcept override {
+    if (growth.wanted_bytes == 0) return steward_.call_off(*this);
+    steward_.wish(*this, growth);
+  }
 
   void give(const Extent& extent) noexcept override {
     steward_.give(*this, std::unique_ptr<Holding>(static_cast<Holding*>(extent.lease)));
@@ -281,6 +274,16 @@ class LeaseMemory final : public HeapMemory, allocator::Source, Steward::Account
 };
 
 }  // namespace
+
+bool is_shortage(const Error& error) {
+  const Errc code = base::code_of(error);
+  return code == Errc::pool_full || code == Errc::quota_reached || code == Errc::out_of_memory;
+}
+
+std::size_t halved(std::size_t size_bytes, const Growth& growth) {
+  const std::size_t half = size_bytes / 2;
+  return std::max(half - half % (half >= huge_page_bytes ? huge_page_bytes : 4096), growth.needed_bytes);
+}
 
 std::unique_ptr<HeapMemory> open_lease_memory(std::shared_ptr<Runtime> runtime, base::Resolution resolution) {
   return std::make_unique<LeaseMemory>(std::move(runtime), std::move(resolution));

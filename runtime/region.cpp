@@ -18,11 +18,11 @@ std::unique_ptr<Region> Region::of_lease(std::shared_ptr<Runtime> runtime, contr
   region->descriptor_ = std::move(lease.descriptor);
   region->runtime_->watch(*region->lease_, *region);
   try {
-    region->open(!access.read_only);
+    region->open(access);
   } catch (const Error& error) {
     if (error.code() != Errc::stale_epoch) throw;
     region->descriptor_ = region->runtime_->leases().describe(*region->lease_);
-    region->open(!access.read_only);
+    region->open(access);
   }
   return region;
 }
@@ -31,7 +31,7 @@ std::unique_ptr<Region> Region::of_ticket(std::shared_ptr<Runtime> runtime, std:
                                           Access access) {
   auto region = std::make_unique<Region>(std::move(runtime), access.mappable);
   region->descriptor_ = base::parse_descriptor(ticket);
-  region->open(!access.read_only);
+  region->open(access);
   return region;
 }
 
@@ -56,18 +56,22 @@ Region::~Region() {
   if (lease_) runtime_->unwatch(*lease_);
   // Lets go first, or the memory would stay set aside after its lease has been returned.
   route_.mapping = {};
+  route_.file.reset();
   route_.own_chunk.reset();
   route_.attachment.reset();
   if (lease_) runtime_->leases().release(*lease_);
   if (exposed_) runtime_->server().destroy(*exposed_);
 }
 
-void Region::open(bool writable) {
-  adopt(open_route(*runtime_, {.descriptor = descriptor_,
-                               .mappable = mappable_,
-                               .writable = writable && descriptor_.rights == base::Rights::read_write,
-                               .embedded = lease_ && runtime_->config().service.empty(),
-                               .listener = [this](auto news) { on_server_news(news); }}));
+void Region::open(Access access) {
+  Route route =
+      open_route(*runtime_, {.descriptor = descriptor_,
+                             .mappable = mappable_,
+                             .writable = !access.read_only && descriptor_.rights == base::Rights::read_write,
+                             .embedded = lease_ && runtime_->config().service.empty(),
+                             .listener = [this](auto news) { on_server_news(news); }});
+  if (!access.keep_file) route.file.reset();
+  adopt(std::move(route));
 }
 
 void Region::adopt(Route route) {

@@ -18,6 +18,7 @@ class Region : public weft_region {
   struct Access {
     bool mappable = false;
     bool read_only = false;
+    bool keep_file = false;  ///< for `take_file`
   };
 
   static std::unique_ptr<Region> of_lease(std::shared_ptr<Runtime> runtime, control::Lease lease,
@@ -42,11 +43,13 @@ class Region : public weft_region {
 
   weft_region_info info() const noexcept;
   const std::string& ticket();
+  /// The file behind a lease that is mapped from a server, for another process to map.
+  base::Fd take_file() noexcept { return std::move(route_.file); }
 
   void on_news(control::LeaseNews news, const std::string& reason);
 
  private:
-  void open(bool writable);
+  void open(Access access);
   void adopt(Route route);
   void on_server_news(tether::Attachment::News news);
   void lose(std::string_view reason, bool close);

@@ -58,6 +58,7 @@ Route attach(Runtime& runtime, const RouteRequest& request, const Rail& rail, co
     base::fail(Errc::malformed, "the memory server sent less memory than the region has");
   }
   route.memory.base = route.mapping.data();
+  route.file = std::move(reply.fd);
   route.reason = "mapped into this process, the best path";
   return route;
 }

@@ -18,6 +18,7 @@ struct Route {
   std::unique_ptr<tether::Attachment> attachment{};
   std::shared_ptr<const server::Chunk> own_chunk{};
   mapped::Mapping mapping{};
+  base::Fd file{};  ///< behind the mapping, if a server has sent one
 };
 
 struct RouteRequest {

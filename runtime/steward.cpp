@@ -34,6 +34,7 @@ void Steward::Squeeze::make_room(const std::function<bool(const Region&)>& in_th
 
 void Steward::wish(Account& account, const allocator::Growth& growth) noexcept {
   const Lock lock(mutex_);
+  if (fetching_ == &account) called_off_ = false;
   if (account.ready_ || account.refused_ || fetching_ == &account) return;
   if (!std::exchange(account.wish_, growth)) {
     wishing_.push_back(account);
@@ -41,9 +42,19 @@ void Steward::wish(Account& account, const allocator::Growth& growth) noexcept {
   }
 }
 
+void Steward::call_off(Account& account) noexcept {
+  const Lock lock(mutex_);
+  if (fetching_ == &account) called_off_ = true;
+  if (auto ready = withdraw(account)) {
+    send_back(account, std::move(ready));
+    wake();
+  }
+}
+
 std::unique_ptr<Steward::Holding> Steward::collect(Account& account, bool& waited) noexcept {
   Lock lock(mutex_);
   waited = fetching_ == &account;
+  if (waited) called_off_ = false;
   progress_.wait(lock, [&] { return fetching_ != &account; });
   account.refused_ = false;
   return withdraw(account);
@@ -105,12 +116,15 @@ void Steward::fetch_next(Lock& lock) noexcept {
   const allocator::Growth growth = account.wish_.value_or(allocator::Growth{});
   withdraw(account);
   fetching_ = &account;
+  called_off_ = false;
   lock.unlock();
   std::unique_ptr<Holding> holding = account.fetch(growth);
   lock.lock();
   fetching_ = nullptr;
   account.refused_ = !holding;
-  if (holding) {
+  if (holding && called_off_) {
+    send_back(account, std::move(holding));
+  } else if (holding) {
     account.ready_bytes_ = holding->bytes.size();
     account.ready_ = std::move(holding);
     stocked_.push_back(account);

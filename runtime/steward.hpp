@@ -72,6 +72,8 @@ class Steward {
   };
 
   void wish(Account& account, const allocator::Growth& growth) noexcept;
+  /// Forgets the wish, and returns what it has brought or is about to bring.
+  void call_off(Account& account) noexcept;
   /// What is ready, or null. It waits for a fetch that is under way, and then sets `waited`.
   std::unique_ptr<Holding> collect(Account& account, bool& waited) noexcept;
   void give(Account& account, std::unique_ptr<Holding> holding) noexcept;
@@ -103,6 +105,7 @@ class Steward {
   bool returning_one_ = false;
   std::uint64_t given_ = 0;
   std::atomic<std::uint64_t> returned_ = 0;
+  bool called_off_ = false;  ///< the fetch that is under way
   unsigned squeezes_ = 0;
   bool started_ = false;
   Background thread_;

@@ -5,6 +5,7 @@ include(GoogleTest)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 # Test bodies are not what is measured, and they are most of the build time.
 string(REPLACE "-O2" "-O0" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+string(REPLACE "-Og" "-O0" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
 
 # weft_test(NAME LABEL label SOURCES file... LIBRARIES target...) makes the program NAME_test.
 # `./dev test` leaves out the label `slow`. Tests of one program run as separate processes.
@@ -17,6 +18,6 @@ function(weft_test name)
                        PROPERTIES LABELS ${arg_LABEL} TIMEOUT 600)
 endfunction()
 
-foreach(folder support base allocator transports control runtime tools bench conformance system)
+foreach(folder support base allocator transports control runtime adapters tools bench conformance system)
   add_subdirectory(${folder})
 endforeach()

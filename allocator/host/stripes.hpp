@@ -6,9 +6,9 @@
 #include <cstdint>
 #include <span>
 
-namespace weft::allocator {
+#include "allocator/size_classes.hpp"
 
-inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
+namespace weft::allocator {
 
 /// One of the things that take turns.
 struct Share {

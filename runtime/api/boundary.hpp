@@ -43,6 +43,11 @@ T& required(T* pointer, const char* name) {
   return *pointer;
 }
 
+inline void check_flags(std::uint32_t flags, std::uint32_t allowed) {
+  if ((flags & ~allowed) != 0)
+    base::fail(Errc::invalid_argument, "this call does not take the flags {:#x}", flags & ~allowed);
+}
+
 /// Throws if the handle is NULL, or was inherited through a fork.
 const std::shared_ptr<Runtime>& core_of(weft_runtime* runtime);
 

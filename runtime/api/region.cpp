@@ -9,11 +9,6 @@ using runtime::Region;
 
 namespace {
 
-void check_flags(std::uint32_t flags, std::uint32_t allowed) {
-  if ((flags & ~allowed) != 0)
-    base::fail(Errc::invalid_argument, "this call does not take the flags {:#x}", flags & ~allowed);
-}
-
 Region::Access access_of(std::uint32_t flags) {
   check_flags(flags, WEFT_MAPPABLE | WEFT_READ_ONLY);
   return {(flags & WEFT_MAPPABLE) != 0, (flags & WEFT_READ_ONLY) != 0};

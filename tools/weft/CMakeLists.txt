@@ -1,6 +1,7 @@
 # The target `weft` is the library.
-add_executable(weft_command child.cpp context.cpp explain.cpp files.cpp leases.cpp main.cpp report.cpp scratch.cpp
-                            transfer.cpp up.cpp)
+add_executable(weft_command child.cpp context.cpp explain.cpp files.cpp lease_broker.cpp leases.cpp main.cpp
+                            preload.cpp report.cpp run.cpp scratch.cpp transfer.cpp up.cpp)
+add_dependencies(weft_command weft-malloc)
 set_target_properties(weft_command PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_command PRIVATE weft_runtime weft_control weft_transports weft_base CLI11::CLI11
                                            nlohmann_json::nlohmann_json)

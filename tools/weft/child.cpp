@@ -15,13 +15,15 @@ namespace {
 
 constexpr std::chrono::seconds grace{10};
 
-[[noreturn]] void become(std::vector<std::string>& words, const std::optional<Child::Daemon>& daemon) {
-  if (daemon) {
-    ::setsid();
-    ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-    ::dup2(daemon->output, STDOUT_FILENO);
-    if (daemon->lifeline >= 0) ::fcntl(daemon->lifeline, F_SETFD, 0);
-  }
+}  // namespace
+
+void set_variable(const char* name, const std::string& value) {
+  if (::setenv(name, value.c_str(), 1) != 0) base::fail_system(fmt::format("set {}", name));
+}
+
+int shell_status(int raw) noexcept { return WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw); }
+
+void become(std::vector<std::string> words) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -32,8 +34,6 @@ constexpr std::chrono::seconds grace{10};
   tell(fmt::format("cannot run {}: {}", words.front(), base::system_reason(number)));
   ::_exit(number == ENOENT ? 127 : 126);
 }
-
-}  // namespace
 
 Pipe Pipe::open() {
   std::array<int, 2> ends{};
@@ -66,6 +66,13 @@ signalfd_siginfo Signals::next() const {
   return info;
 }
 
+bool Signals::needs_passing_on(const signalfd_siginfo& signal) noexcept {
+  // The terminal sends these to the command too, and to many programs a second one means "hurry".
+  const bool typed =
+      signal.ssi_code == SI_KERNEL && (signal.ssi_signo == SIGINT || signal.ssi_signo == SIGQUIT);
+  return signal.ssi_signo != SIGCHLD && !typed;
+}
+
 Child::Child(std::vector<std::string> words, const Signals& signals, std::optional<Daemon> daemon) {
   const pid_t parent = ::getpid();
   pid_ = ::fork();
@@ -75,7 +82,13 @@ Child::Child(std::vector<std::string> words, const Signals& signals, std::option
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (::getppid() != parent) ::_exit(1);
   ::sigprocmask(SIG_SETMASK, &signals.original_mask(), nullptr);
-  become(words, daemon);
+  if (daemon) {
+    ::setsid();
+    ::dup2(::open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    ::dup2(daemon->output, STDOUT_FILENO);
+    if (daemon->lifeline >= 0) ::fcntl(daemon->lifeline, F_SETFD, 0);
+  }
+  become(std::move(words));
 }
 
 Child::~Child() {
@@ -99,7 +112,7 @@ void Child::signal(int number) const noexcept {
 std::optional<int> Child::status() noexcept {
   int raw = 0;
   if (!status_ && ::waitpid(pid_, &raw, WNOHANG) == pid_) {
-    status_ = WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw);
+    status_ = shell_status(raw);
   }
   return status_;
 }

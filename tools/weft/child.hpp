@@ -1,4 +1,4 @@
-// Processes that do not outlive `weft up`, and the signals that it waits for.
+// The processes that `weft` starts, and the signals that it waits for.
 #pragma once
 
 #include <sys/signalfd.h>
@@ -12,6 +12,14 @@
 #include "base/fd.hpp"
 
 namespace weft::cli {
+
+void set_variable(const char* name, const std::string& value);
+
+/// From what `waitpid` gives: the exit code, or 128 plus the signal.
+int shell_status(int raw) noexcept;
+
+/// As in a shell, the status is 127 if the program is not found and 126 if it cannot be run.
+[[noreturn]] void become(std::vector<std::string> words);
 
 struct Pipe {
   static Pipe open();
@@ -28,6 +36,8 @@ class Signals {
   /// Polls readable while a signal waits.
   int fd() const noexcept { return fd_.get(); }
   signalfd_siginfo next() const;
+  /// Whether a command that this process stands for should be sent it.
+  static bool needs_passing_on(const signalfd_siginfo& signal) noexcept;
   /// The mask that this process started with.
   const sigset_t& original_mask() const noexcept { return original_mask_; }
 
@@ -36,7 +46,7 @@ class Signals {
   base::Fd fd_;
 };
 
-/// The kernel kills it when this process dies. This process must have only one thread.
+/// The kernel kills it when this process dies. The main thread must make it.
 class Child {
  public:
   /// A daemon is kept from the terminal, so that Ctrl-C does not end it under the command that uses it.
@@ -45,15 +55,15 @@ class Child {
     int lifeline;  ///< stays open for as long as it lives; -1 for none
   };
 
-  /// As in a shell, the status is 127 if the program is not found and 126 if it cannot be run.
   Child(std::vector<std::string> words, const Signals& signals, std::optional<Daemon> daemon = {});
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
   /// Asks it to end, and kills it if it does not.
   ~Child();
 
+  pid_t pid() const noexcept { return pid_; }
   void signal(int number) const noexcept;
-  /// Once it has ended: its exit code, or 128 plus the signal.
+  /// Once it has ended: its `shell_status`.
   std::optional<int> status() noexcept;
 
  private:

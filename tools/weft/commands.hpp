@@ -34,6 +34,19 @@ struct UpOptions {
 /// Returns the exit status.
 int up(const Context& context, const UpOptions& options);
 
+struct RunOptions {
+  std::vector<Place> places;
+  std::optional<Policy> policy;
+  std::optional<std::string> pool;  ///< empty: any
+  std::uint64_t min_bytes = 0;
+  std::uint64_t limit_bytes = 0;
+  bool checked = false;
+  std::vector<std::string> command;
+};
+
+/// Returns the exit status, unless this process has become the command.
+int run(const Context& context, const RunOptions& options);
+
 void list_pools(const Context& context);
 void list_leases(const Context& context);
 void acquire(const Context& context, Request request);

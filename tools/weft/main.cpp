@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/places.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "tools/weft/commands.hpp"
@@ -14,6 +15,8 @@ namespace {
 
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
+
+bool runs_command(std::string_view name) { return name == "up" || name == "run"; }
 
 std::string as_typed(const std::string& text) { return text; }
 
@@ -42,6 +45,7 @@ class CommandLine {
     add(app_, "--service", "URL", context_.flags.service, as_typed, "The service to use (WEFT_SERVICE)");
     add(app_, "--ca", "FILE", context_.flags.ca_file, as_typed, "The service's certificate (WEFT_CA)");
     add_up();
+    add_run();
     add_leases();
     add_transfers();
     add_json(add_command("explain", "Show this host's tiers, huge pages and paths, and why any is closed",
@@ -90,6 +94,30 @@ class CommandLine {
         "How long a dead holder's lease lasts (default: 30s)");
   }
 
+  void add_run() {
+    auto& command = add_command("run", "Run `-- COMMAND`, unmodified, with its heap on a tier or on leases",
+                                "run --tier capacity --min-size 1M -- ./my-program",
+                                [this] { status_ = cli::run(context_, run_); });
+    auto* tier = add(
+        command, "--tier", "PLACES", run_.places, base::parse_places,
+        "latency, bandwidth, capacity, persistent or nodeN; several spill in order, as in bandwidth,node0");
+    auto* policy = add(command, "--policy", "POLICY", run_.policy, base::parse_policy,
+                       "prefer, bind or interleave; weights are written as in node0:3,node2:1");
+    add(command, "--pool", "[NAME]", run_.pool, as_typed,
+        "Take leases from the service, or from one of its pools")
+        ->expected(0, 1)
+        ->excludes(tier, policy);
+    add(command, "--min-size", "SIZE", run_.min_bytes, base::parse_size,
+        "Leave smaller blocks to the C library");
+    add(command, "--limit", "SIZE", run_.limit_bytes, base::parse_size,
+        "The most that each process's heap may hold");
+    command.add_flag("--check", run_.checked, "Abort on a double or foreign free");
+    command.parse_complete_callback([this, &command] {
+      if (run_.command.empty() && command.remaining().empty())
+        throw CLI::ValidationError("name a command after `--`");
+    });
+  }
+
   void add_leases() {
     add_json(add_command("pools", "List the pools and their free memory", "pools --json",
                          [this] { list_pools(context_); }));
@@ -126,14 +154,14 @@ class CommandLine {
     add(command, "--size", "SIZE", transfer_.size_bytes, base::parse_size, size_help);
   }
 
-  /// What follows `up ... --` bypasses CLI11, which would split a word such as `[a,b]`.
+  /// What follows `up ... --` or `run ... --` bypasses CLI11, which would split a word such as `[a,b]`.
   void take_command_to_run(std::vector<std::string>& words) {
     const auto name = std::find_first_of(words.begin(), words.end(), names_.begin(), names_.end());
     const auto dashes = std::find(name, words.end(), "--");
-    if (dashes == words.end() || *name != "up") return;
+    if (dashes == words.end() || !runs_command(*name)) return;
     // A script's empty variable must not start a fabric that runs for ever.
     if (dashes + 1 == words.end()) throw CLI::ValidationError("no command follows `--`");
-    up_.command.assign(dashes + 1, words.end());
+    (*name == "up" ? up_.command : run_.command).assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
   }
 
@@ -145,7 +173,7 @@ class CommandLine {
       return fmt::format("the nearest command is `weft {}`", base::nearest(unknown.front(), names_));
     }
     const std::string& name = chosen.front()->get_name();
-    const bool forgot_dashes = name == "up" && !unknown.empty() && !unknown.front().starts_with('-');
+    const bool forgot_dashes = runs_command(name) && !unknown.empty() && !unknown.front().starts_with('-');
     return forgot_dashes ? "put `--` before the command to run" : fmt::format("see `weft {} --help`", name);
   }
 
@@ -156,6 +184,7 @@ class CommandLine {
 
   Context context_;
   UpOptions up_;
+  RunOptions run_;
   Request request_;
   Transfer transfer_;
 };

@@ -89,10 +89,6 @@ class Daemon {
   bool told_ = false;
 };
 
-void set_variable(const char* name, const std::string& value) {
-  if (::setenv(name, value.c_str(), 1) != 0) base::fail_system(fmt::format("set {}", name));
-}
-
 std::string shell_word(std::string_view text) {
   std::string word = "'";
   for (const char letter : text) word += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
@@ -106,10 +102,7 @@ int run_command(const std::vector<std::string>& words, const Signals& signals, D
     service.ended();
     agent.ended();
     const signalfd_siginfo signal = signals.next();
-    const int number = signal.ssi_signo;
-    // The terminal sends these to the command too, and to many programs a second one means "hurry".
-    const bool typed = signal.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-    if (number != SIGCHLD && !typed) command.signal(number);
+    if (Signals::needs_passing_on(signal)) command.signal(signal.ssi_signo);
   }
   return *command.status();
 }

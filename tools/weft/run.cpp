@@ -1,0 +1,117 @@
+// weft run
+//
+// On a tier, this process becomes the command. On a pool there are three: this one, which stands for the
+// command towards the shell; its child, the broker; and the broker's child, the command. The broker adopts
+// the command's orphans, and so can stay on for a daemon after the other two have ended.
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "base/error.hpp"
+#include "base/places.hpp"
+#include "base/topology.hpp"
+#include "tools/weft/child.hpp"
+#include "tools/weft/commands.hpp"
+#include "tools/weft/lease_broker.hpp"
+#include "tools/weft/preload.hpp"
+
+namespace weft::cli {
+namespace {
+
+void announce(const RunOptions& options, const std::string& source) {
+  set_variable(allocator::run::variable,
+               fmt::format("{} {} {} {:d} {}", allocator::run::version, options.min_bytes,
+                           options.limit_bytes, options.checked, source));
+}
+
+/// Reaps whatever has ended, and says whether any descendant is left.
+bool reap(Child& command) {
+  siginfo_t ended{};
+  while (::waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT) == 0) {
+    if (ended.si_pid == 0) return true;
+    if (ended.si_pid == command.pid()) command.status();
+    ::waitpid(ended.si_pid, nullptr, WNOHANG);
+  }
+  return false;
+}
+
+/// Lets go of the terminal and of any pipe that a reader waits to see closed.
+void detach() {
+  const base::Fd nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing.get(), fd);
+  ::setsid();
+}
+
+/// Returns the command's status, and writes it to `report` sooner if there are orphans to stay on for.
+int broke(const Context& context, const RunOptions& options, const Signals& signals, base::Fd report) {
+  const pid_t front = ::getppid();
+  LeaseBroker broker(context.service_config(), *options.pool);
+  announce(options, broker.address());
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  Child command(options.command, signals);
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+
+  while (reap(command)) {
+    if (const auto status = command.status(); status && report) {
+      broker.settle();
+      detach();
+      [[maybe_unused]] const ssize_t written = ::write(report.get(), &*status, sizeof *status);
+      report.reset();
+    }
+    std::array waits{pollfd{signals.fd(), POLLIN, 0}, pollfd{report.get(), 0, 0}};
+    broker.serve_until(waits);
+    if (waits[1].revents != 0) {
+      // Whoever killed `weft run` meant the command.
+      command.signal(SIGKILL);
+      report.reset();
+    }
+    if (waits[0].revents == 0) continue;
+    const signalfd_siginfo signal = signals.next();
+    if (static_cast<pid_t>(signal.ssi_pid) == front) command.signal(static_cast<int>(signal.ssi_signo));
+    if (signal.ssi_signo == SIGTERM && command.status()) break;
+  }
+  return *command.status();
+}
+
+int stand_for(pid_t broker, const Signals& signals, const base::Fd& report) {
+  std::array waits{pollfd{signals.fd(), POLLIN, 0}, pollfd{report.get(), POLLIN, 0}};
+  while (::poll(waits.data(), waits.size(), -1) < 0 || waits[1].revents == 0) {
+    if (waits[0].revents == 0) continue;
+    if (const auto signal = signals.next(); Signals::needs_passing_on(signal))
+      ::kill(broker, signal.ssi_signo);
+  }
+  int status = 0;
+  if (::read(report.get(), &status, sizeof status) == sizeof status) return status;
+  ::waitpid(broker, &status, 0);
+  return shell_status(status);
+}
+
+}  // namespace
+
+int run(const Context& context, const RunOptions& options) {
+  preload_allocator();
+  warn_unless_preloadable(options.command.front());
+  if (!options.pool) {
+    // With nothing to place there is no need to read the topology.
+    const bool placed = !options.places.empty() || options.policy;
+    const std::vector<Place> places = options.places.empty() ? std::vector<Place>(1) : options.places;
+    announce(options,
+             "host " + (placed ? base::plan_for(base::Topology::host(), places, options.policy) : ""));
+    become(options.command);
+  }
+
+  const Signals signals;
+  Pipe report = Pipe::open();
+  const pid_t broker = ::fork();
+  if (broker < 0) base::fail_system("start the broker of leases");
+  (broker == 0 ? report.reader : report.writer).reset();
+  return broker == 0 ? broke(context, options, signals, std::move(report.writer))
+                     : stand_for(broker, signals, report.reader);
+}
+
+}  // namespace weft::cli
