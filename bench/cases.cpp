@@ -13,16 +13,6 @@ namespace {
 using Kind = Work::Kind;
 using Side = Work::Side;
 
-Target ratio(double least) {
-  return {fmt::format("{}x", least), [=](double weft, double rival) { return rival >= least * weft; }};
-}
-Target within_times(double most) {
-  return {fmt::format("within {}x", most), [=](double weft, double rival) { return weft <= most * rival; }};
-}
-Target within_ns(double most) {
-  return {fmt::format("within {} ns", most), [=](double weft, double rival) { return weft <= rival + most; }};
-}
-
 constexpr Work get_word{Kind::get, {8}};
 constexpr Work put_mebibyte{Kind::put, {1_MiB}};
 constexpr Work put_column{Kind::put, column};
@@ -143,7 +133,8 @@ Suite headline_suite() {
           {never("mapped allocations", Path::mapped, count_allocations),
            never("mapped system calls", Path::mapped, count_system_calls),
            never("tcp allocations", Path::fabric, count_allocations),
-           {"idle weftd", "% of a core", "under 1%", 1, idle_share}}};
+           {"idle weftd", "% of a core", "under 1%", 1, idle_share}},
+          heaps::all_cases()};
 }
 
 Suite stride_suite() {

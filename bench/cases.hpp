@@ -4,15 +4,10 @@
 #include <optional>
 
 #include "bench/entrants/entrants.hpp"
-#include "bench/results.hpp"
+#include "bench/heaps/cases.hpp"
+#include "bench/target.hpp"
 
 namespace weft::bench {
-
-/// How weft's time must compare with a rival's.
-struct Target {
-  std::string text;
-  std::function<bool(double weft_ns, double rival_ns)> met;
-};
 
 struct Rival {
   std::string name;
@@ -47,6 +42,7 @@ struct Gauge {
 struct Suite {
   std::vector<Case> cases;
   std::vector<Gauge> gauges;
+  std::vector<heaps::Case> heap_cases;
 };
 
 /// `weft-bench compare`

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/error.hpp"
+#include "bench/heaps/contest.hpp"
 #include "bench/progress.hpp"
 
 namespace weft::bench {
@@ -27,6 +28,7 @@ void keep_matches(Suite& suite, const std::vector<std::string>& patterns) {
   };
   std::erase_if(suite.cases, unwanted);
   std::erase_if(suite.gauges, unwanted);
+  std::erase_if(suite.heap_cases, unwanted);
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (used[i]) continue;
     base::fail(Errc::not_found,
@@ -49,13 +51,7 @@ CaseResult run_case(const Case& row, Testbed& testbed, Schedule schedule) {
 
   CaseResult result{row.name, row.point, timings.front(), {}};
   for (std::size_t i = 0; i < row.rivals.size(); ++i) {
-    const Timing& timing = timings[i + 1];
-    const double ratio = paired_ratio(result.weft, timing);
-    std::optional<Verdict> verdict;
-    if (const auto& target = row.rivals[i].target) {
-      verdict = {target->text, target->met(result.weft.median_ns, ratio * result.weft.median_ns)};
-    }
-    result.rivals.push_back({row.rivals[i].name, timing, ratio, verdict});
+    result.rivals.push_back(judge(row.rivals[i].name, row.rivals[i].target, result.weft, timings[i + 1]));
   }
   return result;
 }
@@ -65,17 +61,25 @@ CaseResult run_case(const Case& row, Testbed& testbed, Schedule schedule) {
 Comparison compare(Suite suite, const CompareOptions& options) {
   keep_matches(suite, options.only);
   if (options.brief) {
-    for (Case& row : suite.cases) std::erase_if(row.rivals, [](const Rival& rival) { return !rival.target; });
+    const auto untargeted = [](const auto& rival) { return !rival.target; };
+    for (Case& row : suite.cases) std::erase_if(row.rivals, untargeted);
+    for (heaps::Case& row : suite.heap_cases) std::erase_if(row.rivals, untargeted);
   }
 
-  Testbed testbed;
+  Testbed testbed(suite.heap_cases.empty() ? 0 : heaps::pool_bytes);
   Comparison found{testbed.cores(), testbed.page_size(), options.quick ? quick_schedule : full_schedule,
                    options.brief};
   if (found.cores.client == found.cores.servers) {
     fmt::print(stderr, "weft-bench: both ends share one core, so a round trip measures the scheduler\n");
   }
 
-  Progress progress(suite.cases.size() + suite.gauges.size());
+  const bool summary = options.quick && options.brief && options.only.empty();
+  if (summary && std::erase_if(suite.heap_cases, [](const auto& row) { return !row.in_summary; }) > 0) {
+    found.left_out.emplace_back("the other heap cases and their memory, to be short; add --only heap");
+  }
+  heaps::keep_possible(suite.heap_cases, found);
+
+  Progress progress(suite.cases.size() + suite.gauges.size() + suite.heap_cases.size());
   for (const Case& row : suite.cases) {
     progress.begin(row.name);
     try {
@@ -89,7 +93,9 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     const auto [value, over] = gauge.read(testbed, found.schedule);
     found.gauges.push_back({gauge.name, value, gauge.unit, over, {gauge.target, value < gauge.bound}});
   }
-  found.contention = contention();
+  // From here on this thread only waits for the workers, which it has just woken on its own core.
+  if (!found.cases.empty() || !found.gauges.empty()) found.contention = contention();
+  heaps::run_cases(suite.heap_cases, !summary, testbed, progress, found);
   return found;
 }
 

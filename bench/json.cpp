@@ -18,9 +18,26 @@ Json json_of(const Timing& timing) {
           {"samples", timing.samples},     {"batch", timing.batch},   {"byte_checks", timing.checks}};
 }
 
+Json json_of(const std::string& rival, double ratio, const std::optional<Verdict>& verdict) {
+  Json json{{"name", rival}, {"ratio", ratio}, {"target", nullptr}, {"met", nullptr}};
+  if (verdict) json.update({{"target", verdict->target}, {"met", verdict->met}});
+  return json;
+}
+
+Json json_of(const Figure& figure) {
+  Json json{{"value", figure.value}, {"method", figure.method}};
+  if (figure.baseline) json["baseline"] = *figure.baseline;
+  return json;
+}
+
+Json json_of(const RivalFigure& rival) {
+  Json json = json_of(rival.figure.by, rival.ratio, rival.verdict);
+  json.update(json_of(rival.figure));
+  return json;
+}
+
 Json json_of(const RivalResult& rival) {
-  Json json{{"name", rival.name}, {"ratio", rival.ratio}, {"target", nullptr}, {"met", nullptr}};
-  if (rival.verdict) json.update({{"target", rival.verdict->target}, {"met", rival.verdict->met}});
+  Json json = json_of(rival.name, rival.ratio, rival.verdict);
   json.update(json_of(rival.timing));
   return json;
 }
@@ -30,6 +47,13 @@ Json array_of(const std::vector<T>& results);
 
 Json json_of(const CaseResult& result) {
   return {{"name", result.name}, {"weft", json_of(result.weft)}, {"rivals", array_of(result.rivals)}};
+}
+
+Json json_of(const FigureResult& result) {
+  return {{"name", result.name},
+          {"measure", result.measure},
+          {"weft", json_of(result.weft)},
+          {"rivals", array_of(result.rivals)}};
 }
 
 Json json_of(const GaugeResult& gauge) {
@@ -68,7 +92,10 @@ std::string to_json(const Comparison& comparison) {
                    {"rounds", comparison.schedule.rounds},
                    {"turn_ns", comparison.schedule.turn.count()},
                    {"cases", array_of(comparison.cases)},
-                   {"gauges", array_of(comparison.gauges)}});
+                   {"gauges", array_of(comparison.gauges)},
+                   {"memory", array_of(comparison.memory)},
+                   {"growth", array_of(comparison.growth)},
+                   {"left_out", comparison.left_out}});
 }
 
 std::string to_json(const Latencies& latencies) {

@@ -73,7 +73,8 @@ int run(int argc, char** argv) {
   CLI::App app("Measures weft beside its peers and the hardware's limits.", "weft-bench");
   app.footer("Example: weft-bench compare --quick")->require_subcommand(1);
 
-  add_suite(add_report(app, given, "compare", "weft beside libfabric by hand and the limits", "--only tcp"),
+  add_suite(add_report(app, given, "compare", "weft beside libfabric, other allocators and the limits",
+                       "--only tcp"),
             given, headline_suite);
   add_suite(add_report(app, given, "strides", "Layouts beside packing by hand, by block size",
                        "--only 'mapped put*region'"),

@@ -91,6 +91,7 @@ std::string brief_cases(const std::vector<CaseResult>& cases, Format format) {
   std::vector<Cells> rows{{"Case", "weft", "Against", "", "Ratio", "Target", ""}};
   for (const CaseResult& result : cases) {
     Cells lead{result.name, time_text(result.weft.median_ns)};
+    if (result.rivals.empty()) rows.push_back(lead + Cells(5));
     for (const RivalResult& rival : result.rivals) {
       rows.push_back(std::exchange(lead, Cells(2)) +
                      Cells{rival.name, time_text(rival.timing.median_ns), three_digits(rival.ratio) + "x"} +
@@ -135,6 +136,30 @@ std::string gauges(const std::vector<GaugeResult>& results, Format format) {
   return table(rows, "lrlll", format);
 }
 
+Cells bytes_cells(const Figure& figure) {
+  const auto text = [](double bytes) { return three_digits(bytes / 1_MiB) + " MiB"; };
+  return {text(figure.value), figure.baseline ? text(*figure.baseline) : ""};
+}
+
+Cells factor_cells(const Figure& figure) { return {three_digits(figure.value) + "x"}; }
+
+/// `values` gives a cell for each of `heads`.
+std::string figures(const std::vector<FigureResult>& results, const Cells& heads,
+                    Cells (*values)(const Figure&), Format format) {
+  if (results.empty()) return "";
+  std::vector<Cells> rows{Cells{"Case", "Measure", "By"} + heads +
+                          Cells{"Ratio", "Target", "Verdict", "Method"}};
+  for (const FigureResult& result : results) {
+    rows.push_back(Cells{result.name, result.measure, result.weft.by} + values(result.weft) +
+                   Cells{"", "", "", result.weft.method});
+    for (const auto& [figure, ratio, verdict] : result.rivals) {
+      rows.push_back(Cells{"", "", figure.by} + values(figure) + Cells{three_digits(ratio) + "x"} +
+                     cells_of(verdict) + Cells{figure.method});
+    }
+  }
+  return '\n' + table(rows, "lll" + std::string(heads.size(), 'r') + "rlll", format);
+}
+
 }  // namespace
 
 std::string describe_machine() {
@@ -172,6 +197,9 @@ std::string render(const Comparison& comparison, Format format) {
     text += '\n' + (comparison.brief ? brief : full_cases)(comparison.cases, format);
   }
   if (!comparison.gauges.empty()) text += '\n' + gauges(comparison.gauges, format);
+  text += figures(comparison.growth, {"Growth"}, factor_cells, format);
+  text += figures(comparison.memory, {"Peak", "At start"}, bytes_cells, format);
+  for (const std::string& line : comparison.left_out) text += fmt::format("\nLeft out: {}.\n", line);
   return text;
 }
 

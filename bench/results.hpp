@@ -43,6 +43,27 @@ struct GaugeResult {
   Verdict verdict;
 };
 
+/// Bytes, or a factor. Less is better.
+struct Figure {
+  std::string by;
+  double value;
+  std::string method;
+  std::optional<double> baseline{};  ///< the bytes that were resident before the first block
+};
+
+struct RivalFigure {
+  Figure figure;
+  double ratio;  ///< its value over weft's
+  std::optional<Verdict> verdict;
+};
+
+struct FigureResult {
+  std::string name;     ///< of the case
+  std::string measure;  ///< what the figures are of
+  Figure weft;
+  std::vector<RivalFigure> rivals{};
+};
+
 struct Comparison {
   Cores cores;
   std::uint64_t page_size;
@@ -51,6 +72,9 @@ struct Comparison {
   double contention = 0;  ///< for the client's core
   std::vector<CaseResult> cases{};
   std::vector<GaugeResult> gauges{};
+  std::vector<FigureResult> memory{};   ///< peaks, in bytes
+  std::vector<FigureResult> growth{};   ///< factors, for ten times the live blocks
+  std::vector<std::string> left_out{};  ///< each says what, why, and the cure
 };
 
 inline constexpr double latency_percentiles[] = {0, 50, 90, 99, 99.9, 100};

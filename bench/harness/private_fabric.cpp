@@ -27,10 +27,10 @@ PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& prov
   const std::string state = directory_.path + "/state";
   service_.emplace(std::vector<std::string>{weftd, "--dir", state, "--config", config_file_}, core);
 
-  std::string token;
-  std::ifstream(state + "/admin.token") >> token;
-  setenv("WEFT_TOKEN", token.c_str(), 1);
-  setenv("WEFT_CA", (state + "/ca.pem").c_str(), 1);
+  std::ifstream(state + "/admin.token") >> token_;
+  ca_file_ = state + "/ca.pem";
+  setenv("WEFT_TOKEN", token_.c_str(), 1);
+  setenv("WEFT_CA", ca_file_.c_str(), 1);
   agent_.emplace(std::vector<std::string>{weftd, "--join", service_->ready(), "--memory",
                                           std::to_string(memory_bytes), "--config", config_file_},
                  core);
@@ -38,6 +38,10 @@ PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& prov
 
 Runtime PrivateFabric::open(std::optional<Path> transport) const {
   return Runtime::open({.config_file = config_file_, .service = service_->ready(), .transport = transport});
+}
+
+std::vector<std::string> PrivateFabric::environment() const {
+  return {"WEFT_SERVICE=" + service_->ready(), "WEFT_CA=" + ca_file_, "WEFT_TOKEN=" + token_};
 }
 
 void PrivateFabric::await_sleep() const {

@@ -15,6 +15,9 @@ class PrivateFabric {
 
   Runtime open(std::optional<Path> transport) const;
 
+  /// What leads another process to the service, as NAME=VALUE.
+  std::vector<std::string> environment() const;
+
   void await_sleep() const;
   /// Of both processes.
   std::chrono::nanoseconds cpu_time() const { return service_->cpu_time() + agent_->cpu_time(); }
@@ -31,6 +34,8 @@ class PrivateFabric {
 
   Directory directory_;
   std::string config_file_;
+  std::string ca_file_;
+  std::string token_;
   std::optional<Server> service_;
   std::optional<Server> agent_;
 };

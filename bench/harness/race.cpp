@@ -35,22 +35,10 @@ class Lane {
     check(expectation);
     if (entry_->target != nullptr) entry_->target->freeze();
 
-    samples_.insert(samples_.end(), samples.begin(), samples.end());
-    medians_.push_back(Distribution(std::move(samples)).median());
+    tally_.add(Distribution(samples).median(), samples);
   }
 
-  Timing timing() const {
-    const Distribution rounds(medians_);
-    return {.carrier = entry_->carrier,
-            .method = entry_->method,
-            .median_ns = rounds.median(),
-            .spread = rounds.spread(),
-            .p99_ns = Distribution(samples_).percentile(99),
-            .samples = samples_.size(),
-            .batch = batch_,
-            .checks = checks_,
-            .rounds_ns = medians_};
-  }
+  Timing timing() const { return tally_.timing(entry_->carrier, entry_->method, batch_, checks_); }
 
  private:
   double time(std::size_t times) const {
@@ -75,11 +63,40 @@ class Lane {
   const Entry* entry_;
   std::size_t batch_ = 0;
   std::size_t checks_ = 0;
-  std::vector<double> samples_;
-  std::vector<double> medians_;
+  Tally tally_;
 };
 
 }  // namespace
+
+void Tally::add(double round_ns, const std::vector<double>& samples_ns) {
+  rounds_.push_back(round_ns);
+  samples_.insert(samples_.end(), samples_ns.begin(), samples_ns.end());
+}
+
+Timing Tally::timing(std::string carrier, std::string method, std::size_t batch, std::size_t checks) const {
+  const Distribution rounds(rounds_);
+  return {.carrier = std::move(carrier),
+          .method = std::move(method),
+          .median_ns = rounds.median(),
+          .spread = rounds.spread(),
+          .p99_ns = Distribution(samples_).percentile(99),
+          .samples = samples_.size(),
+          .batch = batch,
+          .checks = checks,
+          .rounds_ns = rounds_};
+}
+
+void interleave(std::size_t lanes, int rounds, const std::function<void(std::size_t lane)>& take_turn) {
+  for (int round = 0; round < rounds; ++round) {
+    // The first place moves on, so that nobody always runs on a cold or on a warm machine.
+    for (std::size_t place = 0; place < lanes; ++place) take_turn((round + place) % lanes);
+  }
+}
+
+std::size_t fastest(const std::vector<Timing>& heats) {
+  const auto faster = [](const Timing& a, const Timing& b) { return a.median_ns < b.median_ns; };
+  return std::min_element(heats.begin(), heats.end(), faster) - heats.begin();
+}
 
 double paired_ratio(const Timing& weft, const Timing& rival) {
   std::vector<double> ratios(weft.rounds_ns.size());
@@ -92,27 +109,21 @@ std::vector<Timing> race(const std::vector<std::vector<Entry>>& competitors, Mem
                          const std::function<void()>& clear_cores) {
   std::uint64_t seed = 0;
   const auto run_rounds = [&](std::vector<Lane> lanes, int rounds) {
-    for (int round = 0; round < rounds; ++round) {
-      // The first place moves on, so that nobody always runs on a cold or on a warm machine.
-      for (std::size_t place = 0; place < lanes.size(); ++place) {
-        clear_cores();
-        lanes[(round + place) % lanes.size()].take_turn(memory, ++seed, schedule.turn);
-      }
-    }
+    interleave(lanes.size(), rounds, [&](std::size_t lane) {
+      clear_cores();
+      lanes[lane].take_turn(memory, ++seed, schedule.turn);
+    });
     std::vector<Timing> timings;
     timings.reserve(lanes.size());
     for (const Lane& lane : lanes) timings.push_back(lane.timing());
     return timings;
   };
 
-  // The heats' figures are dropped: the least of several noisy ones would flatter whoever has most settings.
   std::vector<Lane> finalists;
   for (const auto& entries : competitors) {
     std::size_t best = 0;
     if (entries.size() > 1) {
-      const auto heats = run_rounds({entries.begin(), entries.end()}, (schedule.rounds + 2) / 3);
-      const auto faster = [](const Timing& a, const Timing& b) { return a.median_ns < b.median_ns; };
-      best = std::min_element(heats.begin(), heats.end(), faster) - heats.begin();
+      best = fastest(run_rounds({entries.begin(), entries.end()}, heat_rounds(schedule.rounds)));
     }
     finalists.emplace_back(entries.at(best));
   }

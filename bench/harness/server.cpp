@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -13,8 +12,8 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
-#include "bench/harness/cores.hpp"
 #include "bench/harness/patience.hpp"
+#include "bench/harness/spawn.hpp"
 
 namespace weft::bench {
 namespace {
@@ -23,24 +22,6 @@ using namespace std::chrono_literals;
 
 constexpr int start_timeout_ms = 60'000;
 constexpr std::string_view ready_prefix = "ready ";
-
-pid_t spawn(const std::vector<std::string>& command, int core, const base::Fd& output) {
-  std::vector<char*> words;
-  words.reserve(command.size() + 1);
-  for (const auto& word : command) words.push_back(const_cast<char*>(word.c_str()));
-  words.push_back(nullptr);
-
-  const pid_t parent = getpid();
-  const pid_t pid = fork();
-  if (pid < 0) base::fail_system("start " + command.front());
-  if (pid > 0) return pid;
-
-  // In its own group it misses the terminal's interrupt, and this process ends it in good order.
-  const bool set_up = setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent &&
-                      pin_to(core) && dup2(output.get(), STDOUT_FILENO) >= 0;
-  if (set_up && std::signal(SIGTTOU, SIG_IGN) != SIG_ERR) execv(words.front(), words.data());
-  _exit(127);
-}
 
 std::optional<std::string> read_line(const base::Fd& input) {
   std::string line;
@@ -58,7 +39,7 @@ Server::Server(const std::vector<std::string>& command, int core) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) base::fail_system("make a pipe");
   const base::Fd input(ends[0]);
-  pid_ = spawn(command, core, base::Fd(ends[1]));
+  pid_ = spawn({.command = command, .core = core, .output = base::Fd(ends[1]).get()});
 
   const auto line = read_line(input);
   if (!line || !line->starts_with(ready_prefix)) {

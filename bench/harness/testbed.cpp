@@ -22,9 +22,9 @@ Cores prepare_process() {
 
 }  // namespace
 
-Testbed::Testbed()
+Testbed::Testbed(std::uint64_t spare_bytes)
     : cores_(prepare_process()),
-      fabric_(4 * memory_bytes, "tcp", cores_.servers),
+      fabric_(4 * memory_bytes + spare_bytes, "tcp", cores_.servers),
       buffer_(memory_bytes),
       owner_(
           fabric_.open(Path::mapped).acquire({.size = memory_bytes, .mappable = true, .name = region_name})) {

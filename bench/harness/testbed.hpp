@@ -15,7 +15,8 @@ namespace weft::bench {
 class Testbed {
  public:
   /// Pins this thread to the client's core, and drops the variables that would steer weft or libfabric.
-  Testbed();
+  /// The pool has `spare_bytes` for other holders.
+  explicit Testbed(std::uint64_t spare_bytes = 0);
 
   Cores cores() const { return cores_; }
   const PrivateFabric& fabric() const { return fabric_; }

@@ -44,7 +44,7 @@ void expect_measured(const json& timing) {
   EXPECT_GT(timing.at("median_ns"), 0) << timing;
   EXPECT_GT(timing.at("p99_ns"), 0) << timing;
   EXPECT_GE(timing.at("spread"), 0) << timing;
-  EXPECT_EQ(timing.at("byte_checks"), 6) << timing;
+  EXPECT_GE(timing.at("byte_checks"), timing.at("rounds_ns").size()) << timing;
   EXPECT_NE(timing.at("carrier"), "") << timing;
 }
 
@@ -72,7 +72,8 @@ void expect_raced(const json& row) {
 }
 
 TEST_F(Bench, CompareRacesEveryCaseWithItsBytesChecked) {
-  const json report = json::parse(output({"compare", "--quick", "--json"}));
+  const json report = json::parse(
+      output({"compare", "--quick", "--json", "--only", "mapped", "--only", "tcp", "--only", "idle"}));
   EXPECT_EQ(report.at("version"), 1);
   EXPECT_THAT(texts(report.at("cases"), "name"),
               ElementsAre("mapped 8-byte get", "mapped 8 dependent reads", "mapped 1 MiB put",
@@ -82,6 +83,23 @@ TEST_F(Bench, CompareRacesEveryCaseWithItsBytesChecked) {
   for (const json& row : report.at("cases")) expect_raced(row);
   EXPECT_THAT(texts(report.at("gauges"), "name"),
               ElementsAre("mapped allocations", "mapped system calls", "tcp allocations", "idle weftd"));
+}
+
+TEST_F(Bench, HeapsRaceUnderTheirOwnNamesAndAreWeighed) {
+  const json report = json::parse(output({"compare", "--quick", "--json", "--only", "small churn", "--only",
+                                          "consumer, malloc", "--only", "python"}));
+  if (report.at("cases").empty()) GTEST_SKIP() << report.at("left_out");
+  EXPECT_EQ(report.at("cases").size(), 6U);
+  for (const json& row : report.at("cases")) {
+    expect_raced(row);
+    for (const json& rival : row.at("rivals"))
+      EXPECT_THAT(rival.at("carrier"), HasSubstr(rival.at("name").get<std::string>()));
+  }
+  EXPECT_THAT(texts(report.at("cases").at(0).at("rivals"), "name"),
+              ElementsAre("mimalloc", "memkind", "jemalloc", "glibc"));
+  EXPECT_EQ(report.at("growth").size(), 2U);
+  EXPECT_THAT(texts(report.at("memory"), "measure"), testing::Contains(HasSubstr("leased")));
+  for (const json& row : report.at("memory")) EXPECT_GT(row.at("weft").at("value"), 100'000) << row;
 }
 
 TEST_F(Bench, TheMappedPathNeitherAllocatesNorCallsTheKernel) {
