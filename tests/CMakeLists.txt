@@ -18,6 +18,6 @@ function(weft_test name)
                        PROPERTIES LABELS ${arg_LABEL} TIMEOUT 600)
 endfunction()
 
-foreach(folder support base allocator transports control runtime adapters tools bench conformance system)
+foreach(folder support base allocator transports control runtime adapters tools bench conformance system lab)
   add_subdirectory(${folder})
 endforeach()
