@@ -27,10 +27,21 @@ struct PoolConfig {
   HugePages huge_pages = HugePages::prefer;
 };
 
-/// `[fabric]`
+/// `[verbs]`. The times and rates are the cost model of docs/verbs.md.
+struct VerbsConfig {
+  std::chrono::nanoseconds work_request{100};
+  std::chrono::nanoseconds message{2000};
+  std::chrono::nanoseconds registration{30'000};
+  std::uint64_t copy_bytes_per_s = std::uint64_t{8} << 30;
+  std::uint64_t registration_bytes_per_s = std::uint64_t{16} << 30;
+  bool extended = true;  ///< whether to post through `ibv_wr_*` where the adapter has it
+};
+
+/// `[fabric]`, which holds for native verbs too where that makes sense.
 struct FabricConfig {
   std::string provider{};             ///< empty: FI_PROVIDER, else the best that enforces keys
   std::string address = "127.0.0.1";  ///< where this process serves what it exposes or shares
+  std::vector<std::string> rails{};   ///< further such addresses
   bool one_sided = true;              ///< whether this process, as a server, hands out keys
   /// Blocks from this size up go one-sided, and smaller ones in messages. By default the provider decides.
   std::optional<std::uint64_t> one_sided_min_bytes{};
@@ -56,6 +67,7 @@ struct Config {
   std::chrono::nanoseconds timeout = std::chrono::seconds(5);
   LogLevel log_level = LogLevel::warning;
   FabricConfig fabric{};
+  VerbsConfig verbs{};
   DaemonConfig daemon{};
   std::vector<PoolConfig> pools{};  ///< empty: one for each NUMA node
 };

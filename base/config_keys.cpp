@@ -79,6 +79,19 @@ std::string parse_pool_name(Text text) {
   return std::string(text);
 }
 
+std::vector<std::string> parse_rails(Text text) {
+  constexpr std::size_t most = 7;
+  constexpr Text separators = ", \t";
+  std::vector<std::string> rails;
+  for (std::size_t start = 0; (start = text.find_first_not_of(separators, start)) != Text::npos;) {
+    const Text rail = text.substr(start, text.find_first_of(separators, start) - start);
+    if (std::find(rails.begin(), rails.end(), rail) == rails.end()) rails.emplace_back(rail);
+    if (rails.size() > most) fail(Errc::invalid_argument, "name at most {} further addresses", most);
+    start += rail.size();
+  }
+  return rails;
+}
+
 using enum ConfigKey::Kind;
 
 constexpr auto keys = std::to_array<ConfigKey>({
@@ -92,12 +105,27 @@ constexpr auto keys = std::to_array<ConfigKey>({
 
     {"fabric", "provider", "WEFT_FABRIC_PROVIDER", guarded, [](Config& c, Text v) { c.fabric.provider = v; }},
     {"fabric", "address", "WEFT_FABRIC_ADDRESS", guarded, [](Config& c, Text v) { c.fabric.address = v; }},
+    {"fabric", "rails", "WEFT_FABRIC_RAILS", guarded,
+     [](Config& c, Text v) { c.fabric.rails = parse_rails(v); }},
     {"fabric", "one_sided", "WEFT_FABRIC_ONE_SIDED", plain,
      [](Config& c, Text v) { c.fabric.one_sided = parse_switch(v); }},
     {"fabric", "one_sided_min", "WEFT_FABRIC_ONE_SIDED_MIN", plain,
      [](Config& c, Text v) { c.fabric.one_sided_min_bytes = parse_size(v); }},
     {"fabric", "strict_registration", "WEFT_FABRIC_STRICT_REGISTRATION", plain,
      [](Config& c, Text v) { c.fabric.strict_registration = parse_switch(v); }},
+
+    {"verbs", "work_request", "WEFT_VERBS_WORK_REQUEST", plain,
+     [](Config& c, Text v) { c.verbs.work_request = parse_duration(v); }},
+    {"verbs", "message", "WEFT_VERBS_MESSAGE", plain,
+     [](Config& c, Text v) { c.verbs.message = parse_duration(v); }},
+    {"verbs", "registration", "WEFT_VERBS_REGISTRATION", plain,
+     [](Config& c, Text v) { c.verbs.registration = parse_duration(v); }},
+    {"verbs", "copy_rate", "WEFT_VERBS_COPY_RATE", plain,
+     [](Config& c, Text v) { c.verbs.copy_bytes_per_s = positive(parse_size(v)); }},
+    {"verbs", "registration_rate", "WEFT_VERBS_REGISTRATION_RATE", plain,
+     [](Config& c, Text v) { c.verbs.registration_bytes_per_s = positive(parse_size(v)); }},
+    {"verbs", "extended", "WEFT_VERBS_EXTENDED", plain,
+     [](Config& c, Text v) { c.verbs.extended = parse_switch(v); }},
 
     {"daemon", "lease_term", nullptr, plain,
      [](Config& c, Text v) { c.daemon.lease_term = positive(parse_duration(v)); }},

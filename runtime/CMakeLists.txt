@@ -13,6 +13,7 @@ weft_layer(runtime
   heap_memory.cpp
   lease_memory.cpp
   links.cpp
+  mapped_route.cpp
   queue.cpp
   region.cpp
   route.cpp

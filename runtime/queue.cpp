@@ -131,11 +131,10 @@ bool Queue::hand_to_link(Task& task) noexcept {
   }
   if (task.is_transfer() && task.size == 0) return false;
 
-  task.attachment = &region.attachment();
+  task.attachment = &region.attachments()[0];
   task.offset = op.offset;
   task.buffer = static_cast<std::byte*>(op.buffer);
-  task.write = op.kind == WEFT_OP_PUT || op.kind == WEFT_OP_SEND ||
-               (op.kind == WEFT_OP_ATOMIC && op.atomic != WEFT_ATOMIC_LOAD);
+  task.write = op.kind != WEFT_OP_CHAIN && program::writes(op);
   task.status = links_.start(task);
   return task.status == WEFT_OK;
 }

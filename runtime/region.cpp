@@ -58,18 +58,18 @@ Region::~Region() {
   route_.mapping = {};
   route_.file.reset();
   route_.own_chunk.reset();
-  route_.attachment.reset();
+  route_.attachments.reset();
   if (lease_) runtime_->leases().release(*lease_);
   if (exposed_) runtime_->server().destroy(*exposed_);
 }
 
 void Region::open(Access access) {
-  Route route =
-      open_route(*runtime_, {.descriptor = descriptor_,
-                             .mappable = mappable_,
-                             .writable = !access.read_only && descriptor_.rights == base::Rights::read_write,
-                             .embedded = lease_ && runtime_->config().service.empty(),
-                             .listener = [this](auto news) { on_server_news(news); }});
+  Route route = open_route(*runtime_,
+                           {.descriptor = descriptor_,
+                            .mappable = mappable_,
+                            .writable = !access.read_only && descriptor_.rights == base::Rights::read_write,
+                            .embedded = lease_ && runtime_->config().service.empty(),
+                            .listener = [this](auto news, const auto& text) { on_server_news(news, text); }});
   if (!access.keep_file) route.file.reset();
   adopt(std::move(route));
 }
@@ -125,18 +125,12 @@ void Region::on_news(control::LeaseNews news, const std::string& reason) {
   lose(reason, !(server_gone_ && is_mapped()));
 }
 
-void Region::on_server_news(tether::Attachment::News news) {
-  using News = tether::Attachment::News;
+void Region::on_server_news(tether::Attachments::News news, const std::string& text) {
+  using News = tether::Attachments::News;
   const std::scoped_lock lock(mutex_);
-  if (news == News::revoked) return lose("the memory server has ended the lease", true);
+  if (news == News::revoked) return lose(text, true);
   server_gone_ = news == News::server_gone;
-  if (server_gone_) {
-    runtime_->events().post(WEFT_EVENT_PEER_GONE, id_,
-                            "the connection to the region's memory server has ended");
-  } else {
-    runtime_->events().post(WEFT_EVENT_PATH_CHANGED, id_,
-                            "the region's memory server is reached by a new connection");
-  }
+  runtime_->events().post(server_gone_ ? WEFT_EVENT_PEER_GONE : WEFT_EVENT_PATH_CHANGED, id_, text);
 }
 
 void Region::lose(std::string_view reason, bool close) {

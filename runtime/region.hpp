@@ -39,7 +39,7 @@ class Region : public weft_region {
   const program::Memory& memory() const noexcept { return route_.memory; }
   bool is_mapped() const noexcept { return route_.memory.base != nullptr; }
   /// Of a region that is not mapped.
-  tether::Attachment& attachment() const noexcept { return *route_.attachment; }
+  const tether::Attachments& attachments() const noexcept { return *route_.attachments; }
 
   weft_region_info info() const noexcept;
   const std::string& ticket();
@@ -51,7 +51,7 @@ class Region : public weft_region {
  private:
   void open(Access access);
   void adopt(Route route);
-  void on_server_news(tether::Attachment::News news);
+  void on_server_news(tether::Attachments::News news, const std::string& text);
   void lose(std::string_view reason, bool close);
   void set_view(std::uint64_t readable, std::uint64_t writable) noexcept;
 

@@ -1,6 +1,5 @@
 #include "runtime/route.hpp"
 
-#include "base/host.hpp"
 #include "base/units.hpp"
 #include "transports/fabric/survey.hpp"
 
@@ -13,59 +12,9 @@ using tether::Message;
 // A server's first fabric client waits for it to load libfabric.
 constexpr std::chrono::seconds start_up_allowance{3};
 
-const base::Copy& only_copy(const base::Descriptor& descriptor) {
-  if (descriptor.extents.size() != 1 || descriptor.extents[0].copies.size() != 1) {
-    base::fail(Errc::unsupported, "the region is striped or mirrored, which needs a newer libweft");
-  }
-  return descriptor.extents[0].copies[0];
-}
-
-const Rail* find_rail(const base::Copy& copy, Rail::Kind kind) noexcept {
-  const auto found =
-      std::find_if(copy.rails.begin(), copy.rails.end(), [=](const Rail& r) { return r.kind == kind; });
-  return found == copy.rails.end() ? nullptr : &*found;
-}
-
-// Empty if it can be mapped.
-std::string why_not_mappable(const base::Copy& copy) {
-  if (copy.host != base::host_identity())
-    return "its memory is on another host, or in another network namespace";
-  if (find_rail(copy, Rail::Kind::local) == nullptr) return "it is another process's private memory";
-  return {};
-}
-
-Route attach(Runtime& runtime, const RouteRequest& request, const Rail& rail, const std::string& provider) {
-  const base::Descriptor& descriptor = request.descriptor;
-  const bool map = provider.empty();
-  Message message{.epoch = descriptor.epoch, .token = descriptor.token};
-  message.flags = (map ? Message::map : 0) | (request.writable ? Message::writable : 0);
-  message.provider.set(provider);
-
-  Route route;
-  tether::Parcel reply;
-  route.attachment = std::make_unique<tether::Attachment>(
-      runtime.tether(only_copy(descriptor).server, rail), message,
-      runtime.config().timeout + start_up_allowance, request.listener, reply);
-  route.memory.bounds = {reply.message.size_bytes, (reply.message.flags & Message::writable) != 0};
-  route.page_bytes = reply.message.page_bytes;
-  route.node = reply.message.node;
-  if (!map) return route;
-
-  // The kernel drops a descriptor that the receiver has no room for.
-  if (!reply.fd) base::fail_system("receive the region's memory", EMFILE);
-  route.mapping = mapped::Mapping::of_segment(reply.fd.get(), route.memory.bounds.writable, route.page_bytes);
-  if (route.mapping.bytes().size() < route.memory.bounds.size) {
-    base::fail(Errc::malformed, "the memory server sent less memory than the region has");
-  }
-  route.memory.base = route.mapping.data();
-  route.file = std::move(reply.fd);
-  route.reason = "mapped into this process, the best path";
-  return route;
-}
-
 Route open_fabric(Runtime& runtime, const RouteRequest& request, const std::string& why) {
-  const Rail* const rail = find_rail(only_copy(request.descriptor), Rail::Kind::ip);
-  if (rail == nullptr)
+  const std::vector<Rail> rails = rails_of(only_copy(request.descriptor), Rail::Kind::ip);
+  if (rails.empty())
     base::fail(Errc::no_path, "no path to the region is open: {}, and it has no fabric address", why);
 
   std::string refusals;
@@ -73,7 +22,8 @@ Route open_fabric(Runtime& runtime, const RouteRequest& request, const std::stri
     std::string objection = verdict.objection;
     try {
       if (objection.empty()) {
-        Route route = attach(runtime, request, *rail, verdict.provider);
+        tether::Parcel reply;
+        Route route = attach(runtime, request, rails, verdict.provider, reply);
         route.path = Path::fabric;
         route.reason =
             fmt::format("libfabric's {} carries it, because {}{}", verdict.provider, why, refusals);
@@ -95,19 +45,32 @@ Route open_fabric(Runtime& runtime, const RouteRequest& request, const std::stri
 
 }  // namespace
 
-Route route_in_place(Runtime& runtime, const base::Token& token, bool writable) {
-  const std::shared_ptr<const server::Grant> grant = runtime.server().find(token);
-  if (!grant) base::fail(Errc::lease_ended, "the lease has ended");
-  const server::Chunk& chunk = *grant->chunk;
-  Route route{.reason = "in this process's own memory, the best path",
-              .memory = chunk.memory(writable),
-              .page_bytes = chunk.page_bytes(),
-              .node = chunk.node(),
-              .own_chunk = grant->chunk};
-  if (!writable) {
-    route.mapping = mapped::Mapping::of_segment(chunk.segment()->share(false).get(), false, route.page_bytes);
-    route.memory.base = route.mapping.data();
+const base::Copy& only_copy(const base::Descriptor& descriptor) {
+  if (descriptor.extents.size() != 1 || descriptor.extents[0].copies.size() != 1) {
+    base::fail(Errc::unsupported, "the region is striped or mirrored, which needs a newer libweft");
   }
+  return descriptor.extents[0].copies[0];
+}
+
+std::vector<Rail> rails_of(const base::Copy& copy, Rail::Kind kind) {
+  std::vector<Rail> rails = copy.rails;
+  std::erase_if(rails, [=](const Rail& rail) { return rail.kind != kind; });
+  return rails;
+}
+
+Route attach(Runtime& runtime, const RouteRequest& request, std::span<const Rail> rails,
+             std::string_view provider, tether::Parcel& reply) {
+  const base::Descriptor& descriptor = request.descriptor;
+  Message message{.epoch = descriptor.epoch, .token = descriptor.token};
+  message.flags = (provider.empty() ? Message::map : 0) | (request.writable ? Message::writable : 0);
+  message.provider.set(provider);
+
+  std::vector<std::shared_ptr<tether::Tether>> tethers;
+  for (const Rail& rail : rails) tethers.push_back(runtime.tether(only_copy(descriptor).server, rail));
+  auto attachments = std::make_unique<tether::Attachments>(
+      tethers, message, runtime.config().timeout + start_up_allowance, request.listener, reply);
+  Route route = route_of(reply.message);
+  route.attachments = std::move(attachments);
   return route;
 }
 
@@ -130,12 +93,12 @@ Route open_route(Runtime& runtime, const RouteRequest& request) {
 
   const base::Copy& copy = only_copy(request.descriptor);
   const std::string why = why_not_mappable(copy);
-  if (why.empty()) return attach(runtime, request, *find_rail(copy, Rail::Kind::local), {});
+  if (why.empty()) return open_mapped(runtime, request);
   if (forced) base::fail(Errc::no_path, "the region cannot be mapped, because {}", why);
 
   Route route = open_fabric(runtime, request, why);
   // Private memory has no better path to fall back from.
-  const bool fell_back = find_rail(copy, Rail::Kind::local) != nullptr;
+  const bool fell_back = !rails_of(copy, Rail::Kind::local).empty();
   runtime.log_once(fell_back ? base::LogLevel::warning : base::LogLevel::info,
                    "a region is not mapped: " + route.reason);
   return route;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.hpp"
-#include "transports/tether/attachment.hpp"
+#include "transports/tether/attachments.hpp"
 
 namespace weft::runtime {
 
@@ -15,7 +15,7 @@ struct Route {
   int node = -1;
 
   // In this order, the mapping goes before the server is told that it has.
-  std::unique_ptr<tether::Attachment> attachment{};
+  std::unique_ptr<tether::Attachments> attachments{};
   std::shared_ptr<const server::Chunk> own_chunk{};
   mapped::Mapping mapping{};
   base::Fd file{};  ///< behind the mapping, if a server has sent one
@@ -27,12 +27,26 @@ struct RouteRequest {
   bool writable;
   /// Whether the embedded client leased it, and will therefore say when the lease ends.
   bool embedded;
-  tether::Attachment::Listener listener;
+  tether::Attachments::Listener listener;
 };
 
 /// Throws weft::Error, with the reason why each path is closed.
 Route open_route(Runtime& runtime, const RouteRequest& request);
 
+/// Throws if the region has more than one.
+const base::Copy& only_copy(const base::Descriptor& descriptor);
+std::vector<base::Rail> rails_of(const base::Copy& copy, base::Rail::Kind kind);
+/// Holds the region at its server. With no provider, `reply` comes with the memory's file.
+Route attach(Runtime& runtime, const RouteRequest& request, std::span<const base::Rail> rails,
+             std::string_view provider, tether::Parcel& reply);
+
+// In mapped_route.cpp.
+
+/// What a server's reply to `attach` says of the memory, on any path.
+Route route_of(const tether::Message& reply);
+/// Empty if it can be mapped.
+std::string why_not_mappable(const base::Copy& copy);
+Route open_mapped(Runtime& runtime, const RouteRequest& request);
 /// To memory of the runtime's own server, which needs no path.
 Route route_in_place(Runtime& runtime, const base::Token& token, bool writable);
 

@@ -28,8 +28,10 @@ weft_layer(transports
   server/registry.cpp
   server/switchboard.cpp
   tether/attachment.cpp
+  tether/attachments.cpp
   tether/channel.cpp
   tether/monitor.cpp
+  tether/ports.cpp
   tether/socket.cpp
   tether/tether.cpp)
 # libfabric is loaded on first need, so only its headers are used here.

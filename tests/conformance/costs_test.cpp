@@ -49,14 +49,19 @@ TEST_F(Costs, EightDependentReadsAreOneMessage) {
   EXPECT_EQ(chain.result(at), 32_KiB);
 }
 
-TEST_F(Costs, QueuedSmallPutsShareMessages) {
+TEST_F(Costs, QueuedSmallPutsShareMessagesOrDoorbells) {
   Buffer words(8000, 1);
-  expect_messages(1, 1000 / 50, [&] {
+  const auto put_all = [&] {
     for (std::uint64_t at = 0; at < 8000; at += 8) {
       EXPECT_OK(queue.prepare(Operation::put(region, at, words.bytes().subspan(at, 8))));
     }
     queue.drain();
-  });
+  };
+  if (site.way().path == Path::verbs) {
+    EXPECT_LE(cost_of(queue, put_all).doorbells, 1000U / 50);
+  } else {
+    expect_messages(1, 1000 / 50, put_all);
+  }
   EXPECT_TRUE(words.holds(subject.memory.first(8000)));
 }
 

@@ -23,6 +23,11 @@ const std::vector<Way>& ways() {
   using enum Way::Owner;
   const Environment tcp{{"WEFT_TRANSPORT", "fabric"}, {"WEFT_FABRIC_PROVIDER", "tcp"}};
   const Environment strict = tcp + Environment{{"WEFT_FABRIC_STRICT_REGISTRATION", "true"}};
+  // The lab has the devices for the ways from `verbs` on.
+  const Environment verbs{{"WEFT_TRANSPORT", "verbs"}};
+  const Environment eager = verbs + Environment{{"WEFT_VERBS_WORK_REQUEST", "0"},
+                                                {"WEFT_VERBS_REGISTRATION", "0"},
+                                                {"WEFT_VERBS_EXTENDED", "false"}};
   static const std::vector<Way> all{
       {"embedded", this_process, Path::mapped},
       {"mapped", weftd, Path::mapped},
@@ -33,6 +38,12 @@ const std::vector<Way>& ways() {
       {"tcp_one_sided", weftd, Path::fabric, tcp + Environment{{"WEFT_FABRIC_ONE_SIDED_MIN", "1"}}, false,
        true},
       {"exposed", another_process, Path::fabric},
+      {"verbs", weftd, Path::verbs, verbs},
+      {"verbs_pinned", weftd, Path::verbs, verbs, true},
+      {"verbs_one_sided", weftd, Path::verbs, eager, false, true},
+      {"verbs_exposed", another_process, Path::verbs},
+      {"rxm", weftd, Path::fabric,
+       tcp + Environment{{"WEFT_FABRIC_PROVIDER", "verbs"}, {"FI_UNIVERSE_SIZE", "16"}}},
   };
   return all;
 }

@@ -122,6 +122,7 @@ QueueStats cost_of(Queue& queue, Work&& work) {
   cost.messages -= before.messages;
   cost.one_sided -= before.one_sided;
   cost.round_trips -= before.round_trips;
+  cost.doorbells -= before.doorbells;
   cost.wire_bytes -= before.wire_bytes;
   return cost;
 }

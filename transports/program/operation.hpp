@@ -13,6 +13,13 @@ namespace weft::program {
 
 inline Chain& chain_of(const weft_op& op) noexcept { return static_cast<Chain&>(*op.chain); }
 
+/// Whether an admitted operation may change anything at its server.
+inline bool writes(const weft_op& op) noexcept {
+  if (op.kind == WEFT_OP_CHAIN) return chain_of(op).writes();
+  return op.kind == WEFT_OP_PUT || op.kind == WEFT_OP_SEND ||
+         (op.kind == WEFT_OP_ATOMIC && op.atomic != WEFT_ATOMIC_LOAD);
+}
+
 inline Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint64_t& size) noexcept {
   const weft_layout* const in_region = op.region_layout;
   const weft_layout* const in_buffer = op.buffer_layout;

@@ -3,7 +3,6 @@
 #include <sys/epoll.h>
 
 #include "base/log.hpp"
-#include "transports/tether/socket.hpp"
 
 namespace weft::server {
 namespace {
@@ -20,26 +19,30 @@ constexpr int deadline_tick_ms = 50;
 }  // namespace
 
 Loop::Loop(const base::FabricConfig& config, std::uint64_t server, Registry& registry)
-    : server_(server),
-      registry_(registry),
-      epoll_(epoll_create1(EPOLL_CLOEXEC)),
-      local_listener_(tether::Address({base::Rail::Kind::local, "weft-" + base::random_hex(16)}).listen()),
-      ip_listener_(tether::Address(tether::ip_rail(config.address, 0)).listen()),
-      local_rail_(tether::Address::of(local_listener_.get()).rail()),
-      ip_rail_(tether::Address::of(ip_listener_.get()).rail()),
-      switchboard_(config) {
-  if (const std::string host = tether::Address::of(ip_listener_.get()).host();
-      host == "0.0.0.0" || host == "::") {
-    base::fail(Errc::bad_configuration,
-               "cannot serve memory at {}: clients are told this address, so name one that they can reach",
-               host);
-  }
-  for (const int fd : {thread_.bell().fd(), local_listener_.get(), ip_listener_.get()}) {
-    watch(EPOLL_CTL_ADD, fd, EPOLLIN);
+    : server_(server), registry_(registry), epoll_(epoll_create1(EPOLL_CLOEXEC)), switchboard_(config) {
+  watch(EPOLL_CTL_ADD, thread_.bell().fd(), EPOLLIN);
+  local_rail_ = listen_at({base::Rail::Kind::local, "weft-" + base::random_hex(16)}).rail();
+  std::vector<std::string> hosts = config.rails;
+  std::erase(hosts, config.address);
+  hosts.insert(hosts.begin(), config.address);
+  for (const std::string& given : hosts) {
+    const tether::Address address = listen_at(tether::ip_rail(given, 0));
+    if (const std::string host = address.host(); host == "0.0.0.0" || host == "::") {
+      base::fail(Errc::bad_configuration,
+                 "cannot serve memory at {}: clients are told this address, so name one that they can reach",
+                 host);
+    }
+    ip_rails_.push_back(address.rail());
   }
   sleep_set_.reserve(Switchboard::max_responders + 1);
   fabric::Library::prepare();
   thread_.start("weft-server", [this] { run(); });
+}
+
+tether::Address Loop::listen_at(const base::Rail& rail) {
+  const int listener = listeners_.emplace_back(tether::Address(rail).listen()).get();
+  watch(EPOLL_CTL_ADD, listener, EPOLLIN);
+  return tether::Address::of(listener);
 }
 
 void Loop::revoke(Registry::Grants grants) {
@@ -111,7 +114,8 @@ void Loop::serve_tethers() noexcept {
     try {
       if (fd == thread_.bell().fd()) {
         apply_revocations();
-      } else if (fd == local_listener_.get() || fd == ip_listener_.get()) {
+      } else if (std::any_of(listeners_.begin(), listeners_.end(),
+                             [=](auto& each) { return each.get() == fd; })) {
         accept_from(fd);
       } else if (const auto found = connections_.find(fd); found != connections_.end()) {
         found->second.peer->serve();
@@ -142,7 +146,8 @@ void Loop::accept_from(int listener) {
 
 void Loop::set_accepting(bool accepting) noexcept {
   accepting_ = accepting;
-  for (const int fd : {local_listener_.get(), ip_listener_.get()}) {
+  for (const base::Fd& listener : listeners_) {
+    const int fd = listener.get();
     epoll_event event{.events = accepting ? EPOLLIN : 0U, .data = {.fd = fd}};
     epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event);
   }

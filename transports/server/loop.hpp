@@ -8,16 +8,18 @@
 #include "transports/background.hpp"
 #include "transports/patience.hpp"
 #include "transports/server/peer.hpp"
+#include "transports/tether/socket.hpp"
 
 namespace weft::server {
 
 class Loop {
  public:
-  /// Listens on an abstract Unix socket, which leaves no file behind, and on a free TCP port. Throws.
+  /// Listens on an abstract Unix socket, which leaves no file behind, and on a free TCP port of each
+  /// address. Throws.
   Loop(const base::FabricConfig& config, std::uint64_t server, Registry& registry);
 
   const base::Rail& local_rail() const noexcept { return local_rail_; }
-  const base::Rail& ip_rail() const noexcept { return ip_rail_; }
+  const std::vector<base::Rail>& ip_rails() const noexcept { return ip_rails_; }
 
   /// From any other thread. Returns when no peer can reach the memory through these grants, but by a mapping.
   void revoke(Registry::Grants grants);
@@ -34,6 +36,7 @@ class Loop {
     std::uint32_t events = 0;
   };
 
+  tether::Address listen_at(const base::Rail& rail);
   void run() noexcept;
   bool serve_fabric(Clock::time_point now) noexcept;
   Wake await_work(Patience& patience) noexcept;
@@ -49,10 +52,9 @@ class Loop {
   const std::uint64_t server_;
   Registry& registry_;
   base::Fd epoll_;
-  base::Fd local_listener_;
-  base::Fd ip_listener_;
+  std::vector<base::Fd> listeners_;
   base::Rail local_rail_;
-  base::Rail ip_rail_;
+  std::vector<base::Rail> ip_rails_;
 
   Switchboard switchboard_;
   std::unordered_map<int, Connection> connections_;

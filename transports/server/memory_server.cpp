@@ -25,7 +25,7 @@ void MemoryServer::add_rails(base::Descriptor& descriptor) const {
   const Loop* const listening = loop();
   if (listening == nullptr) return;
   std::vector<base::Rail>& rails = descriptor.extents.at(0).copies.at(0).rails;
-  rails = {listening->ip_rail()};
+  rails = listening->ip_rails();
   const std::shared_ptr<const Grant> grant = find(descriptor.token);
   if (grant && grant->chunk->segment() != nullptr) rails.insert(rails.begin(), listening->local_rail());
 }

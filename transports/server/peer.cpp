@@ -75,16 +75,17 @@ void Peer::attach(const Message& request, tether::Parcel& reply) {
   if (!hold.mapped) {
     hold.key = responder(request).open_key(memory);
     holdings_.emplace(request.handle, memory);
-  } else if (chunk.segment() == nullptr || !tether::Address::of(channel_.socket()).is_local()) {
+  } else if (!tether::Address::of(channel_.socket()).is_local()) {
     base::fail(Errc::unsupported, "this memory cannot be mapped");
   } else {
-    reply.fd = chunk.segment()->share(writable);
+    reply.fd = chunk.share(*hold.grant, writable);
   }
 
   answer.flags = (writable ? Message::writable : 0) | (hold.key ? Message::keyed : 0);
   answer.size_bytes = memory.bounds.size;
   answer.page_bytes = static_cast<std::uint32_t>(chunk.page_bytes());
   answer.node = chunk.node();
+  answer.terms = chunk.terms(*hold.grant);
   if (hold.key) {
     answer.key = hold.key.key();
     answer.address = hold.key.address();

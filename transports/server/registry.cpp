@@ -14,6 +14,15 @@ Chunk::~Chunk() {
   if (when_freed_) when_freed_();
 }
 
+mapped::Terms Chunk::terms(const Grant& /*grant*/) const noexcept { return {}; }
+
+base::Fd Chunk::share(const Grant& /*grant*/, bool writable) const {
+  if (!segment_) base::fail(Errc::unsupported, "this memory cannot be mapped");
+  return segment_->share(writable);
+}
+
+bool Chunk::allows_keys(bool /*by_adapter*/) const noexcept { return true; }
+
 base::ChunkId Registry::add(std::shared_ptr<Chunk> chunk, std::function<void()> on_freed) {
   const std::scoped_lock lock(mutex_);
   const base::ChunkId id{++last_id_};

@@ -10,12 +10,14 @@
 
 #include "base/memory_source.hpp"
 #include "transports/mapped/segment.hpp"
+#include "transports/mapped/terms.hpp"
 #include "transports/program/executor.hpp"
 #include "transports/program/inbox.hpp"
 
 namespace weft::server {
 
 class Peer;
+struct Grant;
 
 /// Leased memory, or memory that the process exposes. It lasts while the registry or a holder has it.
 class Chunk {
@@ -33,6 +35,12 @@ class Chunk {
   const mapped::Segment* segment() const noexcept { return segment_.get(); }
   std::uint64_t page_bytes() const noexcept { return segment_ ? segment_->page_bytes() : 0; }
   int node() const noexcept { return node_; }
+
+  mapped::Terms terms(const Grant& grant) const noexcept;
+  /// A descriptor for the grant's holder to map. Throws Errc::unsupported if it may have none.
+  base::Fd share(const Grant& grant, bool writable) const;
+  /// Whether transfers may go around the executor: by an adapter's DMA, or else by a provider's copies.
+  bool allows_keys(bool by_adapter) const noexcept;
 
   /// The destructor runs it, after the memory has gone.
   void when_freed(std::function<void()> call) noexcept { when_freed_ = std::move(call); }

@@ -5,66 +5,71 @@
 
 namespace weft::tether {
 
-Attachment::Attachment(std::shared_ptr<Tether> tether, const Message& request, Clock::duration timeout,
-                       Listener listener, Parcel& reply)
+Attachment::Attachment(std::shared_ptr<Tether> tether, const Message& request, Listener listener)
     : tether_(std::move(tether)), listener_(std::move(listener)), request_(request) {
-  Tether::Lock lock(tether_->mutex_);
+  const Tether::Lock lock(tether_->mutex_);
   request_.kind = Kind::attach;
   do {
     request_.handle = ++tether_->last_handle_;
   } while (tether_->attachments_.contains(handle()));
-  const std::shared_ptr<Call> call = tether_->start(request_);
+  first_call_ = tether_->start(request_);
   tether_->attachments_.emplace(handle(), this);
+}
 
-  const bool answered = tether_->await(lock, *call, timeout);
-  if (answered && call->reply.message.status == WEFT_OK) {
-    reply = std::move(call->reply);
-    return;
-  }
-  forget(lock, {});
-  if (!answered) {
+Parcel Attachment::await(Clock::duration wait, Clock::duration timeout) {
+  Tether::Lock lock(tether_->mutex_);
+  const std::shared_ptr<Call> call = std::move(first_call_);
+  if (!tether_->await(lock, *call, wait)) {
     base::fail(Errc::timed_out, "the memory server at {} has not answered for {}",
                tether_->address_.rail().address, base::format_duration(timeout));
   }
-  const Message& refusal = call->reply.message;
-  throw Error(static_cast<Errc>(refusal.status), std::string(refusal.text.get()));
+  const Message& reply = call->reply.message;
+  if (reply.status != WEFT_OK) throw Error(static_cast<Errc>(reply.status), std::string(reply.text.get()));
+  return std::move(call->reply);
 }
 
 Attachment::~Attachment() {
   Tether::Lock lock(tether_->mutex_);
-  // A program that releases many regions of a frozen server waits once, and not for each.
-  forget(lock, std::chrono::milliseconds(tether_->silent_ ? 0 : 500));
-}
-
-void Attachment::forget(Tether::Lock& lock, Clock::duration wait) noexcept {
   tether_->attachments_.erase(handle());
   if (!tether_->channel_) return;
+  // A program that releases many regions of a frozen server waits once, and not for each.
+  const bool worth_waiting = attached_ && !tether_->silent_ && !tether_->port_is_down();
   try {
-    tether_->await(lock, *tether_->start({.kind = Kind::detach, .handle = handle()}), wait);
+    tether_->await(lock, *tether_->start({.kind = Kind::detach, .handle = handle()}),
+                   std::chrono::milliseconds(worth_waiting ? 500 : 0));
   } catch (const std::bad_alloc&) {
     // The server lets go when the tether closes.
   }
 }
 
 void Attachment::on_attached(const Message& reply) {
-  if (reply.status == WEFT_OK) {
-    key_ = reply.key;
-    address_ = reply.address;
-    keyed_ = (reply.flags & Message::keyed) != 0;
-    established_ = true;
-    if (std::exchange(cut_off_, false)) listener_(News::restored);
-  } else if (established_ && reply.status == WEFT_ERROR_LEASE_ENDED) {
-    on_revoked();
+  if (reply.status != WEFT_OK) {
+    if (established_ && reply.status == WEFT_ERROR_LEASE_ENDED) on_revoked();
+    return;
   }
+  const bool again = std::exchange(established_, true);
+  if (!again) {
+    size_bytes_ = reply.size_bytes;
+    writable_ = (reply.flags & Message::writable) != 0;
+  }
+  key_ = reply.key;
+  address_ = reply.address;
+  keyed_ = (reply.flags & Message::keyed) != 0;
+  attached_ = true;
+  if (!again) return listener_(News::attached, {});
+  listener_(News::restored, fmt::format("the region's memory server at {} is reached by a new connection",
+                                        tether_->address_.rail().address));
 }
 
 void Attachment::on_revoked() {
-  if (!ended_.exchange(true)) listener_(News::revoked);
+  if (!ended_.exchange(true)) listener_(News::revoked, "the memory server has ended the lease");
 }
 
 void Attachment::on_broken() {
   keyed_ = false;
-  if (established_ && !ended_ && !std::exchange(cut_off_, true)) listener_(News::server_gone);
+  if (!attached_.exchange(false) || ended_) return;
+  listener_(News::broken, fmt::format("the connection to the region's memory server at {} has ended",
+                                      tether_->address_.rail().address));
 }
 
 }  // namespace weft::tether

@@ -7,23 +7,32 @@ namespace weft::tether {
 
 class Attachment {
  public:
-  enum class News { revoked, server_gone, restored };
+  enum class News { attached, revoked, broken, restored, port_changed };
 
-  /// Runs on the monitor's thread, under the tether's lock, and never after the destructor.
-  using Listener = std::function<void(News)>;
+  /// Runs under the tether's lock, and never after the destructor.
+  using Listener = std::function<void(News, const std::string& text)>;
 
-  /// Sends `request` as an `attach`, and waits for `reply`. Throws weft::Error.
-  Attachment(std::shared_ptr<Tether> tether, const Message& request, Clock::duration timeout,
-             Listener listener, Parcel& reply);
+  /// Sends `request` as an `attach`, now and whenever the tether is dialled again.
+  Attachment(std::shared_ptr<Tether> tether, const Message& request, Listener listener);
   Attachment(const Attachment&) = delete;
   Attachment& operator=(const Attachment&) = delete;
   /// Waits briefly for the server to agree, so that the memory is free by the time its lease is returned.
   ~Attachment();
 
+  /// The first reply, if it agrees and comes within `wait`. Throws weft::Error, which cites `timeout`.
+  Parcel await(Clock::duration wait, Clock::duration timeout);
+
   const std::shared_ptr<Tether>& tether() const noexcept { return tether_; }
   std::uint32_t handle() const noexcept { return request_.handle; }
   std::string_view provider() const noexcept { return request_.provider.get(); }
   bool ended() const noexcept { return ended_; }
+
+  /// Whether the server has agreed on the present connection.
+  bool attached() const noexcept { return attached_; }
+  /// Only once it is keyed.
+  bool allows(std::uint64_t offset, std::uint64_t size, bool write) const noexcept {
+    return offset <= size_bytes_ && size <= size_bytes_ - offset && (writable_ || !write);
+  }
 
   bool keyed() const noexcept { return keyed_; }
   std::uint64_t key() const noexcept { return key_; }
@@ -47,14 +56,17 @@ class Attachment {
   void on_attached(const Message& reply);
   void on_revoked();
   void on_broken();
+  void on_port_change(const std::string& text) { listener_(News::port_changed, text); }
   bool is_mapped() const noexcept { return (request_.flags & Message::map) != 0; }
-  void forget(Tether::Lock& lock, Clock::duration wait) noexcept;
 
   const std::shared_ptr<Tether> tether_;
   const Listener listener_;
   Message request_;
-  bool established_ = false;
-  bool cut_off_ = false;
+  std::shared_ptr<Call> first_call_;
+  bool established_ = false;  // whether the server has ever agreed, after which the next two are constant
+  bool writable_ = false;
+  std::uint64_t size_bytes_ = 0;
+  std::atomic<bool> attached_ = false;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> keyed_ = false;
   std::atomic<std::uint64_t> key_ = 0;

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "base/secret.hpp"
+#include "transports/mapped/terms.hpp"
 
 namespace weft::tether {
 
@@ -18,7 +19,7 @@ enum class Kind : std::uint8_t {
   attach,         ///< hold the region of `token` as `handle`: mapped, or through `provider`
   detach,         ///< let go of `handle`, with no one-sided transfer on it in flight
   open_session,   ///< for the endpoint named in `text`, after closing any earlier one of `link`
-  close_session,  ///< of `link`; nothing that it sent is applied from now on
+  close_session,  ///< of `link`, if `session` is its or 0; nothing that it sent is applied from now on
 
   reply,
 
@@ -47,7 +48,8 @@ struct Message {
   enum Flag : std::uint8_t {
     map = 1,       ///< of `attach`; the reply comes with a file descriptor
     writable = 2,  ///< of `attach`, and of its reply if that was granted
-    keyed = 4,     ///< of the reply to `attach`: `key` and `address` are good for one-sided transfers
+    keyed = 4,     ///< of the reply to `attach`: `key` and `address` are good for one-sided transfers.
+                   ///< Without it, `text` may say what keeps the server from giving a key.
   };
 
   std::uint16_t version = current_version;
@@ -66,8 +68,9 @@ struct Message {
   std::int32_t node = -1;
   std::uint64_t key = 0;
   std::uint64_t address = 0;
+  mapped::Terms terms{};
   Text<62> provider{};
-  Text<350> text{};
+  Text<286> text{};
 };
 static_assert(sizeof(Message) == 512 && std::has_unique_object_representations_v<Message>);
 

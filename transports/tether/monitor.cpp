@@ -34,12 +34,16 @@ void Monitor::run() noexcept {
     watched.clear();
     for (const auto& tether : tethers) watched.push_back(tether->interest(soon));
     watched.push_back({.fd = thread_.bell().fd(), .events = POLLIN});
+    watched.push_back({.fd = ports_.fd(), .events = POLLIN});
 
     poll(watched.data(), watched.size(), soon ? 1 : -1);
     thread_.bell().clear();
     for (std::size_t index = 0; index < tethers.size(); ++index) {
       if (soon || watched[index].revents != 0) tethers[index]->serve();
     }
+    if (watched.back().revents == 0) continue;
+    ports_.clear();
+    for (const auto& tether : tethers) tether->check_port(ports_);
   }
 }
 

@@ -19,6 +19,7 @@ class Monitor {
   void run() noexcept;
   std::vector<std::shared_ptr<Tether>> live_tethers();
 
+  const PortWatch ports_;
   std::mutex mutex_;
   std::map<std::pair<std::uint64_t, std::string>, std::shared_ptr<Tether>> tethers_;
   Background thread_;

@@ -70,6 +70,23 @@ Address Address::of(int socket) {
   return address;
 }
 
+Address Address::of(const sockaddr& address) noexcept {
+  Address copy;
+  copy.size_ = address.sa_family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6);
+  std::memcpy(&copy.storage_, &address, copy.size_);
+  return copy;
+}
+
+// Connecting a datagram socket sends nothing.
+std::string Address::source() const {
+  const base::Fd probe(socket(storage_.ss_family, SOCK_DGRAM | socket_flags, 0));
+  if (!probe || connect(probe.get(), raw(), size_) != 0) {
+    const int number = errno;
+    base::fail(Errc::no_path, "cannot reach {}: {}", host(), base::system_reason(number));
+  }
+  return of(probe.get()).host();
+}
+
 std::string Address::host() const {
   std::array<char, NI_MAXHOST> host{};
   getnameinfo(raw(), size_, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);

@@ -17,11 +17,16 @@ class Address {
 
   /// Where a socket is bound.
   static Address of(int socket);
+  /// Of IPv4 or IPv6.
+  static Address of(const sockaddr& address) noexcept;
 
   bool is_local() const noexcept { return storage_.ss_family == AF_UNIX; }
   /// Of an IP address, in digits.
   std::string host() const;
   base::Rail rail() const;
+  const sockaddr* raw() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }
+  /// This host's address on the way to this one, in digits. Throws Errc::no_path if no route leads there.
+  std::string source() const;
 
   /// Starts to connect. Gives no descriptor, and sets errno, if that fails at once.
   base::Fd dial() const noexcept;
@@ -30,8 +35,6 @@ class Address {
 
  private:
   Address() = default;
-
-  const sockaddr* raw() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }
 
   sockaddr_storage storage_{};
   socklen_t size_ = sizeof storage_;

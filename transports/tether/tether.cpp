@@ -35,6 +35,26 @@ std::string Tether::local_host() const {
   return Address::of(channel_->socket()).host();
 }
 
+void Tether::use_port(std::string interface) {
+  const Lock lock(mutex_);
+  port_ = std::move(interface);
+}
+
+std::string Tether::port() const {
+  const Lock lock(mutex_);
+  return port_;
+}
+
+void Tether::check_port(const PortWatch& ports) {
+  const Lock lock(mutex_);
+  const bool down = !port_.empty() && ports.is_down(port_);
+  if (port_down_.exchange(down) == down) return;
+  const std::string text = fmt::format("the port {}, on the way to the region's memory server at {}, is {}",
+                                       port_, address_.rail().address, down ? "down" : "up again");
+  for (const auto& [handle, attachment] : attachments_) attachment->on_port_change(text);
+  if (!down && !channel_ && !attachments_.empty()) dial();
+}
+
 std::shared_ptr<Call> Tether::start(Message request) {
   auto call = std::make_shared<Call>();
   if (!channel_) dial();
@@ -58,9 +78,10 @@ void Tether::send(Message request) {
 void Tether::dial() {
   base::Fd socket = address_.dial();
   if (!socket) return;
+  if (port_.empty() && !address_.is_local()) port_ = interface_at(Address::of(socket.get()).host()).name;
   channel_.emplace(std::move(socket));
   for (const auto& [handle, attachment] : attachments_) {
-    if (attachment->established_ && !attachment->ended()) start(attachment->request_);
+    if (!attachment->ended()) start(attachment->request_);
   }
   monitor_.ring();
 }

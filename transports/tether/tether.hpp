@@ -14,6 +14,7 @@
 #include "transports/background.hpp"
 #include "transports/clock.hpp"
 #include "transports/tether/channel.hpp"
+#include "transports/tether/ports.hpp"
 #include "transports/tether/socket.hpp"
 
 namespace weft::tether {
@@ -47,11 +48,17 @@ class Tether {
   /// This host's address on the way to the server. Throws if the tether is broken.
   std::string local_host() const;
 
+  /// Names the interface that carries the data, which by default is the tether's own.
+  void use_port(std::string interface);
+  std::string port() const;
+  bool port_is_down() const noexcept { return port_down_; }
+
   // For the monitor.
 
   /// What to wait for. Sets `soon` if there is something to look at again that no event will announce.
   pollfd interest(bool& soon) const noexcept;
   void serve() noexcept;
+  void check_port(const PortWatch& ports);
 
  private:
   friend class Attachment;
@@ -70,10 +77,12 @@ class Tether {
   const std::uint64_t server_;
   const Bell& monitor_;
   std::atomic<std::uint64_t> generation_ = 0;
+  std::atomic<bool> port_down_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable answered_;
   std::optional<Channel> channel_;
+  std::string port_;
   bool silent_ = false;  // whether the server has been waited for in vain since it last spoke
   std::uint32_t last_call_ = 0;
   std::uint32_t last_handle_ = 0;

@@ -5,7 +5,8 @@
  * are unordered unless fenced. They advance only inside calls on their queue.
  *
  * Nothing here allocates, locks or logs, except that a queue connects to a server at its first
- * operation there and again after a failure, and registers a new pin at its next large transfer.
+ * operation there and again after a failure, and registers a new pin at its next large transfer. On the
+ * verbs path a large buffer with no pin is registered for the length of its transfer.
  */
 #pragma once
 
@@ -126,6 +127,7 @@ typedef struct weft_queue_stats {
   uint64_t one_sided;   /* RMA reads and writes */
   uint64_t round_trips; /* times that the queue started on a server with nothing in flight to it */
   uint64_t wire_bytes;  /* both ways, without the provider's own headers */
+  uint64_t doorbells;   /* lists of work requests handed to an adapter, on the verbs path */
 } weft_queue_stats;
 
 WEFT_API void weft_queue_query(const weft_queue* queue, weft_queue_stats* stats);

@@ -39,7 +39,7 @@ WEFT_API void weft_runtime_close(weft_runtime* runtime);
 
 typedef enum weft_event_kind WEFT_ENUM_BASE {
   WEFT_EVENT_LEASE_LOST = 1,    /* the lease was ended by someone else, or expired */
-  WEFT_EVENT_PATH_CHANGED = 2,  /* the way to the region was lost and has been set up again */
+  WEFT_EVENT_PATH_CHANGED = 2,  /* a port or a rail on the way to the region has gone or come back */
   WEFT_EVENT_POOL_DEGRADED = 3, /* the service reports the region's pool as unhealthy */
   WEFT_EVENT_PEER_GONE = 4      /* the server behind the region is gone; a mapping stays usable */
 } weft_event_kind;
@@ -58,7 +58,7 @@ WEFT_API weft_status weft_next_event(weft_runtime* runtime, uint64_t timeout_ns,
 WEFT_API int weft_event_fd(const weft_runtime* runtime);
 
 /* Lets large transfers use a buffer in place where the fabric needs memory registered; without a pin
- * they are copied through weft's own buffers. The memory must stay mapped until weft_unpin, and no
- * operation on it may be outstanding then. */
+ * they are copied through weft's own buffers, or registered each time. The memory must stay mapped until
+ * weft_unpin, and no operation on it may be outstanding then. */
 WEFT_API weft_status weft_pin_buffer(weft_runtime* runtime, const void* data, size_t size, weft_pin** pin);
 WEFT_API void weft_unpin(weft_pin* pin);
