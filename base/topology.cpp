@@ -10,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/node_room.hpp"
 #include "base/units.hpp"
 
 namespace weft::base {
@@ -72,6 +73,24 @@ hwloc_obj_t home_of(hwloc_obj_t cpu) {
   return home;
 }
 
+/// hwloc gives a node without CPUs those of the nodes that it is near. The complete sets include the CPUs
+/// that the cpuset forbids, so another socket's node does not pass for one.
+bool has_cpus(hwloc_topology* topology, hwloc_obj_t node) {
+  bool before = true;
+  for (hwloc_obj_t other = hwloc_get_obj_by_type(topology, HWLOC_OBJ_NUMANODE, 0); other != nullptr;
+       other = other->next_cousin) {
+    before = before && other != node;
+    if (hwloc_bitmap_iszero(other->complete_cpuset) == 0 &&
+        hwloc_bitmap_isincluded(other->complete_cpuset, node->complete_cpuset) != 0 &&
+        (before || hwloc_bitmap_isequal(other->complete_cpuset, node->complete_cpuset) == 0)) {
+      return false;
+    }
+  }
+  return hwloc_bitmap_iszero(node->complete_cpuset) == 0;
+}
+
+bool is_fast(std::string_view kind) { return kind.ends_with("HBM") || kind == "MCDRAM"; }
+
 std::vector<Node> nodes_seen_from(hwloc_topology* topology, hwloc_obj_t cpu, const Distances& distances) {
   hwloc_obj_t home = home_of(cpu);
   std::vector<Node> nodes;
@@ -89,7 +108,8 @@ std::vector<Node> nodes_seen_from(hwloc_topology* topology, hwloc_obj_t cpu, con
          .bandwidth_mib_per_s = attribute(topology, HWLOC_MEMATTR_ID_BANDWIDTH, node, cpu),
          .distance = distances.between(home, node),
          .home = node == home,
-         .persistent = kind.ends_with("NVM") || (dax != nullptr && std::string_view(dax) == "NVM")});
+         .persistent = kind.ends_with("NVM") || (dax != nullptr && std::string_view(dax) == "NVM"),
+         .expander = !has_cpus(topology, node) && !is_fast(kind) && kind != "GPUMemory"});
   }
   // A socket with no memory is a node too.
   const auto empty = [](const Node& node) { return node.size_bytes == 0; };
@@ -121,12 +141,19 @@ std::optional<std::uint64_t> figure(const Node& node, const std::vector<Node>& n
   return node.kind == "DRAM" ? std::optional(*at_home * home->distance / node.distance) : std::nullopt;
 }
 
-using Merit = std::array<std::uint64_t, 5>;
+/// HBM is often not labelled so, and then only its bandwidth tells it from an expander.
+void unmask_fast_nodes(std::vector<Node>& nodes) {
+  const auto home = std::find_if(nodes.begin(), nodes.end(), [](const Node& node) { return node.home; });
+  if (home == nodes.end() || !home->bandwidth_mib_per_s) return;
+  for (Node& node : nodes) node.expander &= node.bandwidth_mib_per_s <= home->bandwidth_mib_per_s;
+}
+
+using Merit = std::array<std::uint64_t, 6>;
 
 /// Smaller is better. A node without a figure comes after those with one; among such nodes, locality, the
 /// kind of memory and the table of distances decide.
 Merit merit(const Node& node, const std::vector<Node>& nodes, Tier tier) {
-  const bool fast = node.kind.ends_with("HBM") || node.kind == "MCDRAM";
+  const bool fast = is_fast(node.kind);
   const std::uint64_t far = node.local ? 0 : 1;
   const std::uint64_t kind = node.kind == "DRAM" ? 1 : node.persistent ? 3 : 2;
   const std::uint64_t latency = figure(node, nodes, &Node::latency_ns).value_or(UINT64_MAX);
@@ -135,9 +162,16 @@ Merit merit(const Node& node, const std::vector<Node>& nodes, Tier tier) {
     case Tier::bandwidth:
       return {~figure(node, nodes, &Node::bandwidth_mib_per_s).value_or(0), far, fast ? 0 : kind, latency,
               node.distance};
-    // Of two equal nodes, it leaves alone the one that the other tiers want.
+    // An expander comes first however small, since it leaves alone the nodes that the other tiers want.
     case Tier::capacity:
-      return {~nominal_size(node, nodes), far, fast ? 2U : node.home ? 1U : 0U, latency, node.distance};
+      return {node.expander ? 0U : 1U,
+              ~nominal_size(node, nodes),
+              far,
+              fast        ? 2U
+              : node.home ? 1U
+                          : 0U,
+              latency,
+              node.distance};
     default: return {node.distance, far, kind, latency};
   }
 }
@@ -180,6 +214,7 @@ Topology::Topology(hwloc_topology* loaded) : handle_(loaded, hwloc_topology_dest
        cpu = cpu->next_cousin) {
     if (hwloc_bitmap_isset(hwloc_topology_get_allowed_cpuset(loaded), cpu->os_index) == 0) continue;
     std::vector<Node> nodes = nodes_seen_from(loaded, cpu, distances);
+    unmask_fast_nodes(nodes);
     const auto same = std::find_if(neighbourhoods_.begin(), neighbourhoods_.end(),
                                    [&](const Neighbourhood& known) { return known.nodes == nodes; });
     if (same == neighbourhoods_.end()) {
@@ -201,6 +236,14 @@ const Neighbourhood& Topology::around(unsigned cpu) const noexcept {
   return neighbourhoods_.front();
 }
 
+void Topology::check_room(unsigned node, std::uint64_t size_bytes) const {
+  const std::uint64_t room_bytes = node_count() == 1 ? UINT64_MAX : room_on_node(node).available_bytes;
+  if (size_bytes <= room_bytes) return;
+  fail(Errc::out_of_memory,
+       "NUMA node {} cannot give {}: it has room for {}; free some, or name another place", node,
+       format_size(size_bytes), format_size(room_bytes));
+}
+
 void Topology::bind(void* address, std::size_t size_bytes, unsigned node) const {
   hwloc_topology* topology = handle_.get();
   hwloc_obj_t target = hwloc_get_numanode_obj_by_os_index(topology, node);
@@ -213,6 +256,12 @@ void Topology::bind(void* address, std::size_t size_bytes, unsigned node) const 
     return;
   }
   const int number = errno;
+  // The topology is read once. As a shortage, this sends a request on to the next best pool.
+  if (number == EINVAL) {
+    fail(Errc::out_of_memory,
+         "NUMA node {} cannot give {}: it has gone offline or left the process's cpuset; name another place",
+         node, format_size(size_bytes));
+  }
   if (number != ENOSYS && number != EPERM) {
     fail_system(fmt::format("bind {} to NUMA node {}", format_size(size_bytes), node), number);
   }

@@ -24,6 +24,7 @@ struct Node {
   std::uint64_t distance = 0;  ///< the firmware's relative one, or 0 if it has no table
   bool home = false;           ///< the one that the calling thread's CPU belongs to
   bool persistent = false;     ///< on non-volatile media
+  bool expander = false;       ///< there to add room: no CPU belongs to it, and it is not HBM or a GPU's
 
   bool operator==(const Node&) const = default;
 };
@@ -64,6 +65,10 @@ class Topology {
   /// touched through this mapping. Where the kernel or a container allows no binding, it does nothing.
   /// Throws.
   void bind(void* address, std::size_t size_bytes, unsigned node) const;
+
+  /// Throws Errc::out_of_memory unless the node has room for that many more bytes of ordinary pages. Touching
+  /// more than that, bound to it, wakes the out-of-memory killer however much the other nodes have free.
+  void check_room(unsigned node, std::uint64_t size_bytes) const;
 
  private:
   std::unique_ptr<hwloc_topology, void (*)(hwloc_topology*)> handle_;

@@ -3,9 +3,8 @@
 #include <sched.h>
 #include <sys/mman.h>
 
-#include "allocator/host/nodes.hpp"
 #include "allocator/host/stripes.hpp"
-#include "base/units.hpp"
+#include "base/error.hpp"
 #include "runtime/steward.hpp"
 
 namespace weft::runtime {
@@ -51,15 +50,6 @@ class Search {
 
  private:
   std::unique_ptr<Region> acquire(const Target& target, std::size_t size_bytes) {
-    if (target.node && base::Topology::host().node_count() > 1) {
-      // A pool that is bound to no node does not know how full each is, and would wake the OOM killer.
-      const allocator::NodeRoom room = allocator::Nodes::real().room(*target.node);
-      if (size_bytes > std::max(room.available_bytes, room.free_hugetlb_bytes)) {
-        base::fail(Errc::out_of_memory,
-                   "cannot lease {} on NUMA node {}, which has room for {}; free some, or name another place",
-                   base::format_size(size_bytes), *target.node, base::format_size(room.available_bytes));
-      }
-    }
     const control::LeaseRequest request{
         .size_bytes = size_bytes, .mappable = true, .node = target.node, .pool = target.pool};
     return Region::of_lease(runtime_, runtime_->leases().acquire(request), {.mappable = true});

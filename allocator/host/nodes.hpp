@@ -5,7 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string_view>
+
+#include "base/node_room.hpp"
 
 namespace weft::allocator {
 
@@ -24,14 +25,7 @@ class NodeSet {
   std::array<unsigned long, max_nodes / word_bits> words_{};
 };
 
-struct NodeRoom {
-  std::uint64_t available_bytes = UINT64_MAX;  ///< free or easy to reclaim; the default means unknown
-  std::uint64_t anonymous_bytes = 0;           ///< touched private memory, of all processes
-  std::uint64_t free_hugetlb_bytes = 0;
-};
-
-/// From the text of a node's `meminfo` in sysfs.
-NodeRoom parse_room(std::string_view meminfo) noexcept;
+using base::NodeRoom;
 
 /// The real kernel. A test derives from it to stand in for a machine with more nodes.
 class Nodes {

@@ -136,13 +136,12 @@ TEST_F(Placement, ADamagedPlanIsRefused) {
 }
 
 TEST(NodeRoom, CountsWhatTheKernelCanReclaimLessItsReserve) {
-  const NodeRoom room = parse_room(
+  const NodeRoom room = base::parse_room(
       "Node 1 MemTotal:  32768 kB\nNode 1 MemFree:  4096 kB\nNode 1 Active(file):  1024 kB\n"
       "Node 1 Inactive(file): 2048 kB\nNode 1 AnonPages: 512 kB\nNode 1 HugePages_Free:  3\n");
   EXPECT_EQ(room.available_bytes, 6_MiB);
   EXPECT_EQ(room.anonymous_bytes, 512_KiB);
-  EXPECT_EQ(room.free_hugetlb_bytes, 6_MiB);
-  EXPECT_EQ(parse_room("").available_bytes, UINT64_MAX);
+  EXPECT_EQ(base::parse_room("").available_bytes, UINT64_MAX);
 }
 
 }  // namespace

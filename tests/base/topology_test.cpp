@@ -65,6 +65,17 @@ TEST(Topology, WithoutFiguresLocalityAndKindDecide) {
   EXPECT_THAT(order(topology, Tier::capacity, 3), ElementsAre(2, 0, 3, 1));
 }
 
+TEST(Topology, AnExpanderIsTheCapacityTierHoweverSmall) {
+  EXPECT_THAT(order(Topology(two_sockets()), Tier::capacity, 3), ElementsAre(3, 1, 2, 0));
+}
+
+TEST(Topology, ANodeThatIsFasterThanHomeIsNoExpander) {
+  hwloc_topology* machine = synthetic("pack:1 [numa(memory=64GiB)] [numa(memory=16GiB)] pu:2");
+  set_figure(machine, HWLOC_MEMATTR_ID_BANDWIDTH, 0, 100'000);
+  set_figure(machine, HWLOC_MEMATTR_ID_BANDWIDTH, 1, 400'000);
+  EXPECT_THAT(order(Topology(machine), Tier::capacity, 0), ElementsAre(0, 1));
+}
+
 TEST(Topology, DistancesOrderTheRemoteNodes) {
   hwloc_topology* machine = synthetic("pack:3 [numa(memory=8GiB)] pu:1");
   std::array<hwloc_obj_t, 3> nodes{};
