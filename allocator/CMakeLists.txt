@@ -6,6 +6,9 @@ set(heap_sources failure.cpp growth.cpp heap.cpp lock.cpp page_map.cpp pages.cpp
 weft_layer(allocator ${heap_sources}
   arena.cpp
   bookkeeping.cpp
+  persistent/heap.cpp
+  persistent/pool.cpp
+  persistent/transaction.cpp
   shared/blocks.cpp
   shared/heap.cpp
   shared/lock.cpp
@@ -14,6 +17,7 @@ weft_layer(allocator ${heap_sources}
   shared/signature.cpp
   shared/transaction.cpp)
 target_link_libraries(weft_allocator PUBLIC weft_base)
+target_include_directories(weft_allocator SYSTEM PUBLIC ${pmemobj_INCLUDE_DIRS})
 
 list(TRANSFORM heap_sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(WEFT_HEAP_SOURCES ${heap_sources} PARENT_SCOPE)

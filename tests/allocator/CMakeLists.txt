@@ -1,5 +1,6 @@
 weft_test(allocator LABEL unit
   SOURCES arena_test.cpp heap_growth_test.cpp heap_test.cpp heap_threads_test.cpp host_memory_test.cpp
+          persistent_file_test.cpp
   LIBRARIES weft_allocator weft_test_support)
 
 weft_test(allocator_api LABEL system SOURCES api_test.cpp leases_test.cpp LIBRARIES weft weft_test_support)
