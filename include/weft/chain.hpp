@@ -113,6 +113,9 @@ class Chain {
     return atomic(Atomic::compare_swap, offset, desired, expected);
   }
 
+  /// The steps after it start only when the `size` bytes at `offset` would survive a crash.
+  void persist(Operand offset, Operand size) { add(step(WEFT_STEP_PERSIST, offset, size)); }
+
   Value compute(Operand left, Arithmetic op, Operand right) {
     weft_step raw = step(WEFT_STEP_COMPUTE, left, right);
     raw.op = static_cast<std::uint32_t>(op);

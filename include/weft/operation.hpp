@@ -71,6 +71,13 @@ class Operation {
     return {WEFT_OP_SEND, region, 0, message};
   }
 
+  /// Covers only writes that have completed, so fence it behind those that have not.
+  static Operation persist(const Region& region, std::uint64_t offset, std::uint64_t size) noexcept {
+    Operation operation(WEFT_OP_PERSIST, region, offset, {});
+    operation.raw_.size = size;
+    return operation;
+  }
+
   /// Of a get or a put: which bytes of the region, counted from the offset.
   Operation& region_layout(const Layout& layout) noexcept {
     raw_.region_layout = layout.handle();

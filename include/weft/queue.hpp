@@ -49,6 +49,12 @@ class Queue {
     return detail::to_error(weft_run(handle(), region.handle(), chain.handle()));
   }
 
+  /// Makes what has been written to the range survive a crash or a loss of power. Gives Errc::unsupported
+  /// unless the region is persistent.
+  std::error_code persist(const Region& region, std::uint64_t offset, std::uint64_t size) noexcept {
+    return detail::to_error(weft_persist(handle(), region.handle(), offset, size));
+  }
+
   /// Applies `op` to the aligned word at `offset`. `previous`, if not null, gets its value before.
   template <Word T>
   std::error_code atomic(const Region& region, std::uint64_t offset, Atomic op, T operand,

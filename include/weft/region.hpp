@@ -22,6 +22,9 @@ class Region {
   std::uint64_t id() const noexcept { return info().id; }
   std::uint64_t size() const noexcept { return info().size; }
   bool read_only() const noexcept { return (info().flags & WEFT_READ_ONLY) != 0; }
+  bool persistent() const noexcept { return (info().flags & WEFT_PERSISTENT) != 0; }
+  /// If not, loads and stores through `data()` need `refresh` and `publish`.
+  bool coherent() const noexcept { return (info().flags & WEFT_NOT_COHERENT) == 0; }
   /// Null unless the region was asked for as mappable, or is exposed by this process.
   std::byte* data() const noexcept { return static_cast<std::byte*>(info().data); }
 
@@ -43,6 +46,15 @@ class Region {
     const char* text = nullptr;
     detail::check(weft_region_ticket(handle(), &text));
     return text;
+  }
+
+  /// Lets other hosts see what this one has stored in the range through `data()`.
+  std::error_code publish(std::uint64_t offset, std::uint64_t size) const noexcept {
+    return detail::to_error(weft_publish(handle(), offset, size));
+  }
+  /// Lets loads through `data()` see what other hosts have published in the range.
+  std::error_code refresh(std::uint64_t offset, std::uint64_t size) const noexcept {
+    return detail::to_error(weft_refresh(handle(), offset, size));
   }
 
   static constexpr std::size_t max_message = WEFT_MAX_MESSAGE;

@@ -28,7 +28,8 @@ enum class Lifetime {
 /// What an application wants. Only `size` is needed.
 struct Request {
   std::uint64_t size = 0;
-  bool mappable = false;  ///< the region must have a `data()` pointer
+  bool mappable = false;    ///< the region must have a `data()` pointer
+  bool persistent = false;  ///< it can be persisted; with a name it is kept, and outlasts every restart
   Tier tier = Tier::any;
   std::optional<unsigned> node{};  ///< a NUMA node of this host, as the kernel numbers it
   std::string pool{};              ///< only this pool
@@ -40,6 +41,15 @@ struct Request {
 struct Access {
   bool mappable = false;
   bool read_only = false;
+};
+
+/// Memory that several hosts are attached to. All of them give the same offset, size and coherence.
+struct Window {
+  std::string path{};        ///< as this host sees it: a DAX device, a PCI resource or a file
+  std::uint64_t offset = 0;  ///< in that; a multiple of 4096
+  std::uint64_t size = 0;    ///< by default to its end; weft keeps the first 64 KiB
+  unsigned rank = 0;         ///< below 64, and no other process's on any host
+  bool coherent = false;     ///< whether the hardware keeps the hosts' caches in step
 };
 
 struct QueueOptions {
@@ -91,7 +101,8 @@ class Runtime {
     raw.pool = detail::c_text(request.pool);
     raw.name = detail::c_text(request.name);
     raw.flags = flag(request.mappable, WEFT_MAPPABLE) | flag(request.node.has_value(), WEFT_ON_NODE) |
-                flag(request.lifetime == Lifetime::kept, WEFT_KEEP);
+                flag(request.lifetime == Lifetime::kept, WEFT_KEEP) |
+                flag(request.persistent, WEFT_PERSISTENT);
     raw.tier = static_cast<weft_tier>(request.tier);
     raw.node = request.node.value_or(0);
     return make_region(weft_acquire, &raw);
@@ -116,6 +127,19 @@ class Runtime {
   /// Reaches a region by another holder's Region::ticket, with no service.
   Region redeem(const std::string& ticket, Access access = {}) const {
     return make_region(weft_redeem, detail::c_text(ticket), flags(access));
+  }
+
+  /// Maps memory that other hosts map too, with no service. Rank 0 sets it up, and the others wait for that.
+  /// Where it is not coherent, a put publishes, a get refreshes, a cache line has one writer at a time, and
+  /// rank 0 runs every atomic, on lines that nothing else writes.
+  Region map(const Window& window) const {
+    auto raw = detail::sized<weft_window>();
+    raw.path = detail::c_text(window.path);
+    raw.offset = window.offset;
+    raw.size = window.size;
+    raw.rank = window.rank;
+    raw.flags = flag(!window.coherent, WEFT_NOT_COHERENT);
+    return make_region(weft_map_window, &raw);
   }
 
   /// One for each thread.

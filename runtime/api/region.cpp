@@ -1,6 +1,8 @@
 // <weft/c/region.h>
 #include "runtime/region.hpp"
 
+#include <weft/c/queue.h>
+
 #include "runtime/api/boundary.hpp"
 
 using namespace weft;
@@ -34,6 +36,20 @@ weft_status make_region(weft_runtime* runtime, weft_region** region, Make make) 
     weft_region*& result = required(region, "region");
     result = make(core_of(runtime)).release();
   });
+}
+
+// Keeps this host's cache in step with the others', for loads and stores that weft does not see.
+weft_status synchronise(const weft_region* handle, std::uint64_t offset, std::uint64_t size,
+                        void (program::Coherence::*step)(program::Range) const noexcept) noexcept {
+  if (handle == nullptr) return WEFT_ERROR_INVALID_ARGUMENT;
+  const Region& region = runtime::region_of(handle);
+  if (region.ended()) return WEFT_ERROR_LEASE_ENDED;
+  const program::Memory& memory = region.memory();
+  if (const weft_status status = memory.bounds.check(offset, size, false)) return status;
+  // A publish pairs with the refresh of whoever reads the range next.
+  WEFT_ORDER(__ATOMIC_ACQ_REL);
+  if (memory.coherence != nullptr) (memory.coherence->*step)({memory.base + offset, size});
+  return WEFT_OK;
 }
 
 }  // namespace
@@ -85,6 +101,20 @@ weft_status weft_region_ticket(weft_region* region, const char** ticket) {
   return guard([&] {
     required(ticket, "ticket") = static_cast<Region&>(required(region, "region")).ticket().c_str();
   });
+}
+
+weft_status weft_persist(weft_queue* queue, const weft_region* region, uint64_t offset, uint64_t size) {
+  const weft_op op{
+      .struct_size = sizeof op, .kind = WEFT_OP_PERSIST, .region = region, .offset = offset, .size = size};
+  return weft_execute(queue, &op);
+}
+
+weft_status weft_publish(const weft_region* region, uint64_t offset, uint64_t size) {
+  return synchronise(region, offset, size, &program::Coherence::publish);
+}
+
+weft_status weft_refresh(const weft_region* region, uint64_t offset, uint64_t size) {
+  return synchronise(region, offset, size, &program::Coherence::refresh);
 }
 
 weft_status weft_receive(weft_region* region, void* buffer, size_t capacity, uint64_t timeout_ns,

@@ -125,6 +125,12 @@ bool Batch::add(Task& task, std::uint32_t region) noexcept {
     record.kind = wire::Kind::atomic;
     out_.write(&record);
     out_.write(&given);
+  } else if (task.op.kind == WEFT_OP_PERSIST) {
+    if (persist_cost > fuel_left_ || !reserve(sizeof task.size, 0)) return false;
+    fuel_left_ -= persist_cost;
+    record.kind = wire::Kind::persist;
+    out_.write(&record);
+    out_.write(&task.size);
   } else {
     if (!reserve(task.size, 0)) return false;
     record.kind = wire::Kind::message;

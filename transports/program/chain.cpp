@@ -66,6 +66,7 @@ Step Chain::translate(const weft_step& given) const {
       step.value_c = known(given.c.value);
       step.c = given.c.constant;
       return step;
+    case WEFT_STEP_PERSIST: step.code = Code::persist; return step;
     case WEFT_STEP_COMPUTE:
       expect(is_arithmetic(given.op), "there is no such arithmetic");
       step.code = Code::compute;

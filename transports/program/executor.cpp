@@ -108,9 +108,44 @@ bool verify_step(const Step& step, std::size_t index, std::size_t count, std::si
     case Code::jump_if:
     case Code::skip_unless: return is_compare(step.op) && step.c > index && step.c <= count;
     case Code::again: return step.c <= index;
-    case Code::nothing: return true;
+    case Code::nothing:
+    case Code::persist: return true;
   }
   return false;
+}
+
+// A write that covers part of a line would otherwise publish a stale copy of the rest.
+void before_access(const Coherence& coherence, Range range, bool write) noexcept {
+  if (!write || range.empty()) return coherence.refresh(range);
+  coherence.refresh(range.first(1));
+  coherence.refresh(range.last(1));
+}
+
+template <class Visit>
+void for_each_block(const Place& place, std::uint64_t length, Visit visit) noexcept {
+  if (length == 0) return;
+  for (Cursor cursor(place.shape, place.position);;) {
+    const std::uint64_t size = std::min(cursor.run(), length);
+    visit(Range(place.base + cursor.offset(), size));
+    if ((length -= size) == 0) return;
+    cursor.skip_bytes(size);
+  }
+}
+
+[[gnu::noinline]] void transfer_between_hosts(const Coherence& coherence, bool write, const Place& region,
+                                              const Place& buffer, std::uint64_t length) noexcept {
+  for_each_block(region, length, [&](Range block) { before_access(coherence, block, write); });
+  copy(write ? region : buffer, write ? buffer : region, length);
+  if (write) for_each_block(region, length, [&](Range block) { coherence.publish(block); });
+}
+
+// Runs one step's access to a range, with what memory that is not coherent needs around it.
+template <bool Coherent, class Access>
+[[gnu::always_inline]] inline void touch(const Memory& memory, Range range, bool write,
+                                         Access access) noexcept {
+  if constexpr (!Coherent) before_access(*memory.coherence, range, write);
+  access();
+  if (!Coherent && write) memory.coherence->publish(range);
 }
 
 }  // namespace
@@ -119,6 +154,10 @@ Status transfer(const Memory& memory, bool write, std::uint64_t offset, const Sh
                 std::uint64_t position, const Place& buffer, std::uint64_t length) noexcept {
   if (const Status status = memory.bounds.check(offset, shape.extent, write)) return status;
   const Place region{memory.base + offset, shape, position};
+  if (memory.coherence != nullptr) [[unlikely]] {
+    transfer_between_hosts(*memory.coherence, write, region, buffer, length);
+    return WEFT_OK;
+  }
   WEFT_ORDER(__ATOMIC_RELEASE);
   copy(write ? region : buffer, write ? buffer : region, length);
   WEFT_ORDER(__ATOMIC_ACQUIRE);
@@ -128,8 +167,15 @@ Status transfer(const Memory& memory, bool write, std::uint64_t offset, const Sh
 Status atomic(const Memory& memory, std::uint64_t offset, unsigned op, unsigned type, std::uint64_t operand,
               std::uint64_t expected, std::uint64_t& previous) noexcept {
   if (const Status status = memory.bounds.check_atomic(offset, op, type)) return status;
+  if (memory.coherence != nullptr) [[unlikely]]
+    return memory.coherence->atomic({offset, operand, expected, op, type}, previous);
   previous = apply_atomic(memory.base + offset, op, type, operand, expected);
   return WEFT_OK;
+}
+
+Status persist(const Memory& memory, std::uint64_t offset, std::uint64_t size) noexcept {
+  if (const Status status = memory.bounds.check_persist(offset, size)) return status;
+  return size == 0 ? WEFT_OK : memory.persistence->persist({memory.base + offset, size});
 }
 
 Status deliver(const Memory& memory, std::span<const std::byte> message) noexcept {
@@ -147,9 +193,12 @@ bool verify(std::span<const Step> steps, std::size_t values, std::size_t buffer_
   return true;
 }
 
-Status run(const Memory& memory, Run& run) noexcept {
+namespace {
+
+template <bool Coherent>
+Status run_steps(const Memory& memory, Run& run) noexcept {
   // Copies that no store to the region or to a value can alias stay in registers.
-  const Memory region = memory;
+  const Memory region{memory.base, memory.bounds};
   const Step* const first = run.steps.data();
   const Step* const last = first + run.steps.size();
   std::uint64_t* const values = run.values;
@@ -166,9 +215,11 @@ Status run(const Memory& memory, Run& run) noexcept {
   };
 
   while (step != last) {
-    const Step* const walked = std::exchange(step, follow_pointers(region, step, last, values));
-    fuel -= static_cast<std::int32_t>(step - walked);
-    if (step == last) break;
+    if constexpr (Coherent) {
+      const Step* const walked = std::exchange(step, follow_pointers(region, step, last, values));
+      fuel -= static_cast<std::int32_t>(step - walked);
+      if (step == last) break;
+    }
     if (--fuel < 0) return stop(WEFT_ERROR_LIMIT_EXCEEDED);
     const std::uint64_t a = values[step->value_a] + step->a;
     const std::uint64_t b = values[step->value_b] + step->b;
@@ -180,7 +231,9 @@ Status run(const Memory& memory, Run& run) noexcept {
         if (const Status status = region.bounds.check(a, step->b, write)) return stop(status);
         if ((step->flags & Step::bulk) != 0) return stop(WEFT_OK);
         fuel -= static_cast<std::int32_t>(step->cost()) - 1;
-        move_bytes(region.base + a, write, reinterpret_cast<std::byte*>(run.buffers + step->c), step->b);
+        touch<Coherent>(memory, {region.base + a, step->b}, write, [&] {
+          move_bytes(region.base + a, write, reinterpret_cast<std::byte*>(run.buffers + step->c), step->b);
+        });
         if (!write && run.gets_done != nullptr) {
           run.gets_done[(step - first) / 8] |= static_cast<std::uint8_t>(1U << (step - first) % 8);
         }
@@ -188,16 +241,28 @@ Status run(const Memory& memory, Run& run) noexcept {
       }
       case Code::load:
         if (const Status status = region.bounds.check(a, step->type, false)) return stop(status);
-        values[step->result] = load(region.base + a, step->type);
+        touch<Coherent>(memory, {region.base + a, step->type}, false,
+                        [&] { values[step->result] = load(region.base + a, step->type); });
         break;
       case Code::store:
         if (const Status status = region.bounds.check(a, step->type, true)) return stop(status);
-        store(region.base + a, step->type, b);
+        touch<Coherent>(memory, {region.base + a, step->type}, true,
+                        [&] { store(region.base + a, step->type, b); });
         break;
-      case Code::atomic:
+      case Code::atomic: {
         if (const Status status = region.bounds.check_atomic(a, step->op, step->type)) return stop(status);
-        values[step->result] =
-            apply_atomic(region.base + a, step->op, step->type, b, values[step->value_c] + step->c);
+        const std::uint64_t c = values[step->value_c] + step->c;
+        if constexpr (Coherent) {
+          values[step->result] = apply_atomic(region.base + a, step->op, step->type, b, c);
+        } else if (const Status status =
+                       memory.coherence->atomic({a, b, c, step->op, step->type}, values[step->result])) {
+          return stop(status);
+        }
+        break;
+      }
+      case Code::persist:
+        fuel -= static_cast<std::int32_t>(persist_cost) - 1;
+        if (const Status status = persist(memory, a, b)) return stop(status);
         break;
       case Code::compute: values[step->result] = compute(a, step->op, b); break;
       case Code::require:
@@ -219,6 +284,12 @@ Status run(const Memory& memory, Run& run) noexcept {
     step = next;
   }
   return stop(WEFT_OK);
+}
+
+}  // namespace
+
+Status run(const Memory& memory, Run& run) noexcept {
+  return memory.coherence == nullptr ? run_steps<true>(memory, run) : run_steps<false>(memory, run);
 }
 
 }  // namespace weft::program

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "transports/program/medium.hpp"
 #include "transports/program/shape.hpp"
 #include "transports/program/step.hpp"
 #include "transports/program/word.hpp"
@@ -19,10 +20,15 @@ class Inbox;
 struct Bounds {
   std::uint64_t size = 0;
   bool writable = false;
+  bool persistent = false;
 
   Status check(std::uint64_t offset, std::uint64_t extent, bool write) const noexcept {
     if (write && !writable) return WEFT_ERROR_READ_ONLY;
     return offset <= size && extent <= size - offset ? WEFT_OK : WEFT_ERROR_OUT_OF_RANGE;
+  }
+
+  Status check_persist(std::uint64_t offset, std::uint64_t extent) const noexcept {
+    return persistent ? check(offset, extent, true) : WEFT_ERROR_UNSUPPORTED;
   }
 
   /// For a valid atomic.
@@ -36,7 +42,9 @@ struct Bounds {
 struct Memory {
   std::byte* base = nullptr;
   Bounds bounds{};
-  Inbox* inbox = nullptr;  ///< only exposed memory has one
+  Inbox* inbox = nullptr;                    ///< only exposed memory has one
+  const Persistence* persistence = nullptr;  ///< set if `bounds.persistent` and `base` are
+  Coherence* coherence = nullptr;            ///< null where the hardware sees to it
 };
 
 /// Moves `length` bytes between `buffer` and `shape` at `offset`, from `position` in that shape.
@@ -46,6 +54,8 @@ Status transfer(const Memory& memory, bool write, std::uint64_t offset, const Sh
 /// For a valid atomic.
 Status atomic(const Memory& memory, std::uint64_t offset, unsigned op, unsigned type, std::uint64_t operand,
               std::uint64_t expected, std::uint64_t& previous) noexcept;
+
+Status persist(const Memory& memory, std::uint64_t offset, std::uint64_t size) noexcept;
 
 Status deliver(const Memory& memory, std::span<const std::byte> message) noexcept;
 

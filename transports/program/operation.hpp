@@ -39,7 +39,7 @@ inline Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint6
 [[gnu::always_inline]] inline Status admit(const weft_op& op, const Bounds& bounds,
                                            std::uint64_t& size) noexcept {
   size = op.size;
-  if (op.buffer == nullptr && op.size != 0) return WEFT_ERROR_INVALID_ARGUMENT;
+  if (op.buffer == nullptr && op.size != 0 && op.kind != WEFT_OP_PERSIST) return WEFT_ERROR_INVALID_ARGUMENT;
   switch (op.kind) {
     case WEFT_OP_GET:
     case WEFT_OP_PUT: return admit_transfer(op, bounds, size);
@@ -53,6 +53,10 @@ inline Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint6
       chain_of(op).reset();
       return WEFT_OK;
     case WEFT_OP_SEND: return op.size <= WEFT_MAX_MESSAGE ? WEFT_OK : WEFT_ERROR_LIMIT_EXCEEDED;
+    case WEFT_OP_PERSIST:
+      // To ignore a layout would leave some of its blocks out.
+      return op.region_layout != nullptr ? WEFT_ERROR_INVALID_ARGUMENT
+                                         : bounds.check_persist(op.offset, op.size);
   }
   return WEFT_ERROR_INVALID_ARGUMENT;
 }
@@ -78,6 +82,7 @@ inline Status run(Chain& chain, const Memory& memory, std::uint16_t& step) noexc
       return status;
     }
     case WEFT_OP_SEND: return deliver(memory, {buffer, size});
+    case WEFT_OP_PERSIST: return persist(memory, op.offset, size);
     default: {
       const Shape packed = Shape::contiguous(size);
       const Shape& in_region = op.region_layout != nullptr ? op.region_layout->shape : packed;

@@ -52,6 +52,7 @@ Status Workbench::serve_record(const wire::Record& record, const Memory* memory,
     case wire::Kind::pieces: return serve_transfer(record, memory);
     case wire::Kind::atomic: return serve_atomic(record, memory);
     case wire::Kind::chain: return serve_chain(record, memory, answer);
+    case wire::Kind::persist: return serve_persist(record, memory);
     case wire::Kind::message: {
       const std::byte* const bytes = in_.take(record.length);
       if (bytes == nullptr) return malformed;
@@ -111,6 +112,14 @@ Status Workbench::serve_atomic(const wire::Record& record, const Memory* memory)
       atomic(*memory, record.offset, given.op, given.type, given.operand, given.expected, previous);
   if (status == WEFT_OK) out_.write(&previous);
   return status;
+}
+
+Status Workbench::serve_persist(const wire::Record& record, const Memory* memory) noexcept {
+  std::uint64_t size = 0;
+  if (!in_.read(&size)) return malformed;
+  if (memory == nullptr) return WEFT_ERROR_LEASE_ENDED;
+  fuel_ -= static_cast<std::int32_t>(persist_cost);
+  return fuel_ < 0 ? WEFT_ERROR_LIMIT_EXCEEDED : persist(*memory, record.offset, size);
 }
 
 Status Workbench::serve_chain(const wire::Record& record, const Memory* memory,

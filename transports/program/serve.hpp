@@ -27,6 +27,7 @@ class Workbench {
   Status serve_record(const wire::Record& record, const Memory* memory, wire::Answer& answer) noexcept;
   Status serve_transfer(const wire::Record& record, const Memory* memory) noexcept;
   Status serve_atomic(const wire::Record& record, const Memory* memory) noexcept;
+  Status serve_persist(const wire::Record& record, const Memory* memory) noexcept;
   Status serve_chain(const wire::Record& record, const Memory* memory, wire::Answer& answer) noexcept;
   Status read_shape(const wire::Record& record, Shape& shape, std::uint64_t& position) noexcept;
 

@@ -23,7 +23,11 @@ enum class Code : std::uint8_t {
   skip_unless,
   again,  ///< count the result down; go back to step `c` unless that makes it zero
   nothing,
+  persist,  ///< the B bytes at A
 };
+
+/// A persist may wait for a disk, and holds up its server meanwhile.
+inline constexpr std::uint32_t persist_cost = 256;
 
 struct Step {
   enum Flag : std::uint8_t {
@@ -48,6 +52,7 @@ struct Step {
 
   /// What running it once takes of WEFT_MAX_CHAIN_COST.
   std::uint32_t cost() const noexcept {
+    if (code == Code::persist) return persist_cost;
     return 1 + (has_buffer() ? static_cast<std::uint32_t>(std::min<std::uint64_t>(b / 256, 64)) : 0);
   }
 };

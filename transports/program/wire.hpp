@@ -38,6 +38,7 @@ enum class Kind : std::uint8_t {
   atomic,      ///< adds an Atomic; its answer adds the previous value as 8 bytes, if it succeeds
   chain,       ///< adds a Chain, its steps, its values, and the first `length` bytes of its image
   message,     ///< adds `length` bytes
+  persist,     ///< adds the range's size as 8 bytes
 };
 
 struct Record {

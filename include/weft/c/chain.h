@@ -15,7 +15,7 @@ typedef struct weft_chain weft_chain;
 #define WEFT_MAX_STEPS 256
 #define WEFT_MAX_VALUES 255 /* arguments, results and repeats together */
 /* With every repeat run to its bound. A step costs 1, and a get or put 1 more for each 256 bytes, up to 65.
- */
+ * A persist costs 256. */
 #define WEFT_MAX_CHAIN_COST 65536
 
 typedef enum weft_type WEFT_ENUM_BASE {
@@ -86,7 +86,8 @@ typedef enum weft_step_kind WEFT_ENUM_BASE {
   WEFT_STEP_REPEAT = 11,   /* runs the steps up to its END `size` times; 0 is refused */
   WEFT_STEP_BREAK_IF = 12, /* leaves the innermost repeat if a ? b; a repeat that has a BREAK_IF and
                               reaches its bound fails with WEFT_ERROR_REPEAT_EXHAUSTED at its END */
-  WEFT_STEP_END = 13
+  WEFT_STEP_END = 13,
+  WEFT_STEP_PERSIST = 14 /* the b bytes at offset a, as WEFT_OP_PERSIST does */
 } weft_step_kind;
 
 typedef struct weft_step {

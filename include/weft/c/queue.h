@@ -37,7 +37,11 @@ typedef enum weft_op_kind WEFT_ENUM_BASE {
   WEFT_OP_PUT = 2,
   WEFT_OP_ATOMIC = 3,
   WEFT_OP_CHAIN = 4,
-  WEFT_OP_SEND = 5 /* up to WEFT_MAX_MESSAGE bytes, to the process that exposes the region */
+  WEFT_OP_SEND = 5, /* up to WEFT_MAX_MESSAGE bytes, to the process that exposes the region */
+  /* Makes what completed writes and stores have left in the `size` bytes at `offset` survive a crash or a
+   * loss of power. It has no buffer or layout, needs the right to write, and gives WEFT_ERROR_UNSUPPORTED
+   * unless the region is persistent. */
+  WEFT_OP_PERSIST = 6
 } weft_op_kind;
 
 /* Counts ended operations, in the caller's memory. */
@@ -91,6 +95,10 @@ WEFT_API weft_status weft_execute(weft_queue* queue, const weft_op* op);
 
 /* The same for a chain, and quicker. */
 WEFT_API weft_status weft_run(weft_queue* queue, const weft_region* region, weft_chain* chain);
+
+/* The same for WEFT_OP_PERSIST. */
+WEFT_API weft_status weft_persist(weft_queue* queue, const weft_region* region, uint64_t offset,
+                                  uint64_t size);
 
 /* The details of the last blocking call that failed. */
 WEFT_API weft_completion weft_last_failure(const weft_queue* queue);

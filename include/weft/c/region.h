@@ -14,10 +14,12 @@ typedef enum weft_tier WEFT_ENUM_BASE {
 } weft_tier;
 
 enum {
-  WEFT_MAPPABLE = 1,  /* the region must have a pointer */
-  WEFT_READ_ONLY = 2, /* the holder may not write */
-  WEFT_KEEP = 4,      /* the named region lasts until weft_release_name, with or without holders */
-  WEFT_ON_NODE = 8    /* weft_request.node is meant */
+  WEFT_MAPPABLE = 1,     /* the region must have a pointer */
+  WEFT_READ_ONLY = 2,    /* the holder may not write */
+  WEFT_KEEP = 4,         /* the named region lasts until weft_release_name, with or without holders */
+  WEFT_ON_NODE = 8,      /* weft_request.node is meant */
+  WEFT_PERSISTENT = 16,  /* it can be persisted; with a name it is kept, and outlasts every restart */
+  WEFT_NOT_COHERENT = 32 /* other hosts map it, and the hardware does not keep their caches in step */
 };
 
 typedef struct weft_request {
@@ -25,7 +27,7 @@ typedef struct weft_request {
   uint64_t size;
   const char* pool; /* only this pool */
   const char* name; /* lets others attach */
-  uint32_t flags;   /* WEFT_MAPPABLE, WEFT_KEEP, WEFT_ON_NODE */
+  uint32_t flags;   /* WEFT_MAPPABLE, WEFT_KEEP, WEFT_ON_NODE, WEFT_PERSISTENT */
   weft_tier tier;
   uint32_t node; /* a NUMA node of this host, as the kernel numbers it */
 } weft_request;
@@ -57,6 +59,31 @@ WEFT_API weft_status weft_region_ticket(weft_region* region, const char** ticket
 WEFT_API weft_status weft_redeem(weft_runtime* runtime, const char* ticket, uint32_t flags,
                                  weft_region** region);
 
+#define WEFT_MAX_RANKS 64
+#define WEFT_WINDOW_HEADER 65536
+
+/* Memory that several hosts are attached to. All of them give the same offset, size and flags. */
+typedef struct weft_window {
+  size_t struct_size;
+  const char* path; /* as this host sees it: a DAX device, a PCI resource or a file */
+  uint64_t offset;  /* in that; a multiple of 4096 */
+  uint64_t
+      size; /* 0: to its end. weft keeps the first WEFT_WINDOW_HEADER bytes, and the rest is the region */
+  uint32_t rank;  /* below WEFT_MAX_RANKS, and no other process's on any host */
+  uint32_t flags; /* WEFT_NOT_COHERENT */
+} weft_window;
+
+/* Maps the window, with no service and no lease. Rank 0 writes the header if that is all zeros, and the
+ * others wait for it. Where the memory is not coherent, a put publishes, a get refreshes, a cache line has
+ * one writer at a time, and rank 0 runs every atomic, on lines that nothing else writes. */
+WEFT_API weft_status weft_map_window(weft_runtime* runtime, const weft_window* window, weft_region** region);
+
+/* For loads and stores through a region's pointer. The first lets other hosts see what this one has stored
+ * in the range, and the second lets this one see what they have published. On coherent memory they only
+ * order. They belong to the data path. */
+WEFT_API weft_status weft_publish(const weft_region* region, uint64_t offset, uint64_t size);
+WEFT_API weft_status weft_refresh(const weft_region* region, uint64_t offset, uint64_t size);
+
 #define WEFT_MAX_MESSAGE 1024
 
 /* Takes the oldest message sent to a region that this process exposes, or answers WEFT_ERROR_TIMED_OUT.
@@ -73,15 +100,15 @@ typedef struct weft_region_info {
   const char* path_reason; /* what carries the traffic, and why no better path was open */
   uint64_t page_size;      /* of the memory behind the region; 0 if unknown */
   int32_t node;            /* the NUMA node that it is bound to on its own host, or -1 */
-  uint32_t flags;          /* WEFT_READ_ONLY */
+  uint32_t flags;          /* WEFT_READ_ONLY, WEFT_PERSISTENT, WEFT_NOT_COHERENT */
   weft_path path;
 } weft_region_info;
 
 WEFT_API void weft_region_query(const weft_region* region, weft_region_info* info);
 
 /* What the inline fast paths read; a region's handle points at its view. Both lengths are zero unless
- * the region is mapped, and any thread may zero them to send callers into the library. A later view
- * only adds fields, and raises `version`. */
+ * the region is mapped and coherent, and any thread may zero them to send callers into the library. A later
+ * view only adds fields, and raises `version`. */
 typedef struct weft_view {
   uint32_t version;
   unsigned char* base;
