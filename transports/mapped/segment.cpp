@@ -129,6 +129,7 @@ bool Segment::commit_hugetlb(const base::PoolConfig& pool, std::uint64_t size_by
 
 void Segment::commit_ordinary(const base::PoolConfig& pool, std::uint64_t size_bytes) {
   const HostClaim claim(pool, size_bytes);
+  if (pool.node) base::Topology::host().check_room(*pool.node, size_bytes);
   map(pool, size_bytes);
 
   // Collapsing around one page writes each huge page once. Collapsing afterwards would copy them all.
