@@ -37,4 +37,8 @@ add_link_options(LINKER:--as-needed)
 if(WEFT_SANITIZE)
   add_compile_options(-fsanitize=${WEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WEFT_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND WEFT_SANITIZE MATCHES thread)
+    # Boost.Asio has fences, which this sanitizer does not model. Its handlers are ordered by mutexes too.
+    add_compile_options(-Wno-tsan)
+  endif()
 endif()

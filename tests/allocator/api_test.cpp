@@ -201,7 +201,7 @@ TEST_F(Allocators, AForkedChildCannotHandOutItsParentsMemory) {
                                if (weft_malloc(heap->handle(), 8) != nullptr) return 1;
                                std::fputs(weft_last_error(), stderr);
                                heap.reset();
-                               return Heap(Runtime::open()).allocate(8) != nullptr ? 0 : 2;
+                               return weft_malloc(Heap(Runtime::open()).handle(), 8) != nullptr ? 0 : 2;
                              }).finish();
   EXPECT_EQ(child.status, 0);
   EXPECT_THAT(child.err, HasSubstr("parent process"));
