@@ -91,7 +91,9 @@ TEST_P(DataPath, AllocatesNothingOnceConnected) {
 }
 
 TEST_P(DataPath, CallsTheKernelOnlyToCrossTheFabric) {
-  if (thread_sanitizer) GTEST_SKIP() << "ThreadSanitizer makes system calls of its own";
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+  GTEST_SKIP() << "a sanitizer makes system calls of its own";
+#endif
   constexpr int unavailable = 77;
   Fabric fabric;
   fabric.add_agent();
