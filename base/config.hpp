@@ -21,10 +21,20 @@ enum class HugePages {
 /// A `[[pool]]`: memory of this host that weftd, or the embedded default, may lease out.
 struct PoolConfig {
   std::string name{};
-  std::uint64_t size_bytes = 0;
+  std::uint64_t size_bytes = 0;    ///< zero: all of its device
   std::optional<unsigned> node{};  ///< the NUMA node that its leases are bound to
   std::string directory{};         ///< if set, leases are unnamed files there, as on tmpfs or hugetlbfs
   HugePages huge_pages = HugePages::prefer;
+  bool persistent = false;  ///< its named regions outlast the agent, in `directory` or on the device
+  std::string device{};     ///< a DAX device to carve leases from, or a file that stands for one
+  std::string cxl{};        ///< a CXL memory device, by name or serial number, which yields `device`
+  bool overwrite = false;   ///< whether the device may be taken over although it holds foreign data
+  std::string tenant{};     ///< the one account that may lease from the device, and so may map it
+  std::vector<std::string> trusted{};  ///< further accounts that may map the device
+
+  bool on_device() const noexcept { return !device.empty() || !cxl.empty(); }
+  /// Whether a store holds its leases, which only an agent opens.
+  bool stored() const noexcept { return persistent || on_device(); }
 };
 
 /// `[verbs]`. The times and rates are the cost model of docs/verbs.md.

@@ -39,6 +39,20 @@ std::string advice_on_unknown(std::string_view table, std::string_view name) {
   return fmt::format("the nearest known key is `{}`", nearest(name, known));
 }
 
+std::string_view fault_of(const PoolConfig& pool) {
+  if (pool.name.empty() || (pool.size_bytes == 0 && !pool.on_device()))
+    return "a pool needs a `name` and a `size`";
+  if (pool.on_device() && (!pool.directory.empty() || (!pool.device.empty() && !pool.cxl.empty())))
+    return "a pool has only one of `directory`, `device` and `cxl`";
+  if (pool.persistent && pool.directory.empty() && !pool.on_device())
+    return "a persistent pool needs a `directory`, a `device` or a `cxl` to keep its regions in";
+  if (pool.stored() && (pool.node || pool.huge_pages != HugePages::prefer))
+    return "`node` and `huge_pages` do not apply to a persistent pool or a device; leave them out";
+  if (!pool.on_device() && (pool.overwrite || !pool.tenant.empty() || !pool.trusted.empty()))
+    return "`overwrite`, `tenant` and `trusted` apply only to a pool with a `device` or a `cxl`";
+  return {};
+}
+
 class Reader {
  public:
   Reader(const std::string& file, Trust trust) : trust_(trust) { config_.file = file; }
@@ -109,7 +123,7 @@ class Reader {
   void read_pool(const toml::table& entries) {
     const PoolConfig& pool = config_.pools.emplace_back();
     read_table("pool", entries);
-    if (pool.name.empty() || pool.size_bytes == 0) refuse(entries, "a pool needs a `name` and a `size`");
+    if (const std::string_view fault = fault_of(pool); !fault.empty()) refuse(entries, fault);
     if (!pool_names_.insert(pool.name).second) {
       refuse(entries, fmt::format("two pools are named `{}`; rename one", pool.name));
     }
@@ -135,6 +149,11 @@ class Reader {
     if (const auto* number = node.as_integer()) return std::to_string(number->get());
     if (const auto* number = node.as_floating_point()) return fmt::format("{:#}", number->get());
     if (const auto* truth = node.as_boolean()) return truth->get() ? "true" : "false";
+    if (const auto* list = node.as_array(); list != nullptr && key.name == "trusted") {
+      std::string items;
+      for (const toml::node& item : *list) items += text_of(key, item) + ',';
+      return items;
+    }
     const auto* text = node.as_string();
     if (text == nullptr) refuse(node, fmt::format("`{}` takes one text, number or truth value", key.name));
     std::string value(trimmed(text->get()));

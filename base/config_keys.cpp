@@ -92,6 +92,16 @@ std::vector<std::string> parse_rails(Text text) {
   return rails;
 }
 
+std::vector<std::string> parse_accounts(Text text) {
+  std::vector<std::string> accounts;
+  while (!text.empty()) {
+    const Text item = text.substr(0, text.find(','));
+    if (!trimmed(item).empty()) accounts.emplace_back(trimmed(item));
+    text.remove_prefix(std::min(item.size() + 1, text.size()));
+  }
+  return accounts;
+}
+
 using enum ConfigKey::Kind;
 
 constexpr auto keys = std::to_array<ConfigKey>({
@@ -139,6 +149,15 @@ constexpr auto keys = std::to_array<ConfigKey>({
     {"pool", "directory", nullptr, guarded_path, [](Config& c, Text v) { c.pools.back().directory = v; }},
     {"pool", "huge_pages", nullptr, plain,
      [](Config& c, Text v) { c.pools.back().huge_pages = parse_huge_pages(v); }},
+    {"pool", "persistent", nullptr, plain,
+     [](Config& c, Text v) { c.pools.back().persistent = parse_switch(v); }},
+    {"pool", "device", nullptr, guarded_path, [](Config& c, Text v) { c.pools.back().device = v; }},
+    {"pool", "cxl", nullptr, guarded, [](Config& c, Text v) { c.pools.back().cxl = v; }},
+    {"pool", "overwrite", nullptr, guarded,
+     [](Config& c, Text v) { c.pools.back().overwrite = parse_switch(v); }},
+    {"pool", "tenant", nullptr, guarded, [](Config& c, Text v) { c.pools.back().tenant = v; }},
+    {"pool", "trusted", nullptr, guarded,
+     [](Config& c, Text v) { c.pools.back().trusted = parse_accounts(v); }},
 });
 
 }  // namespace

@@ -55,11 +55,14 @@ json copy_to_json(const Copy& copy) {
     rails.push_back({{"Kind", rail.kind == Rail::Kind::local ? "Local" : "IP"}, {"Address", rail.address}});
   }
   // As text, because many readers of JSON keep only 53 bits of a number.
-  return {{"Server", fmt::format("{:016x}", copy.server)}, {"Host", copy.host}, {"Rails", std::move(rails)}};
+  json object{
+      {"Server", fmt::format("{:016x}", copy.server)}, {"Host", copy.host}, {"Rails", std::move(rails)}};
+  if (copy.guarded) object["Guarded"] = true;
+  return object;
 }
 
 Copy parse_copy(const json& object) {
-  Copy copy{.host = string(object, "Host")};
+  Copy copy{.host = string(object, "Host"), .guarded = object.contains("Guarded")};
   const std::string server = string(object, "Server");
   const auto result = std::from_chars(server.data(), server.data() + server.size(), copy.server, 16);
   if (result.ec != std::errc() || result.ptr != server.data() + server.size()) {

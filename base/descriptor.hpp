@@ -30,6 +30,7 @@ struct Copy {
   std::uint64_t server = 0;  ///< random, and new each time that a server starts
   std::string host;          ///< the server's host_identity()
   std::vector<Rail> rails;
+  bool guarded = false;  ///< it has no local rail because this holder is not trusted with the device
 
   friend bool operator==(const Copy&, const Copy&) = default;
 };

@@ -6,10 +6,20 @@
 
 #include "base/config.hpp"
 #include "base/descriptor.hpp"
+#include "base/label.hpp"
 
 namespace weft::base {
 
 enum class ChunkId : std::uint64_t {};
+
+/// What a pool turns out to have.
+struct Stock {
+  std::uint64_t size_bytes = 0;
+  std::uint64_t granule_bytes = 0;                ///< of a device: each chunk takes a multiple of it
+  std::vector<std::pair<ChunkId, Label>> kept{};  ///< from earlier runs
+};
+
+enum class Reach { any_path, through_server };
 
 /// Thread-safe. Its calls throw weft::Error.
 class MemorySource {
@@ -20,10 +30,17 @@ class MemorySource {
   virtual ~MemorySource() = default;
 
   /// What a chunk of this size takes of its pool.
-  static constexpr std::uint64_t footprint(std::uint64_t size_bytes) noexcept {
-    const std::uint64_t page = size_bytes >= (2U << 20) ? (2U << 20) : 4096;
+  static constexpr std::uint64_t footprint(std::uint64_t size_bytes,
+                                           std::uint64_t granule_bytes = 0) noexcept {
+    const std::uint64_t page = granule_bytes != 0         ? granule_bytes
+                               : size_bytes >= (2U << 20) ? (2U << 20)
+                                                          : 4096;
     return size_bytes > UINT64_MAX - page ? UINT64_MAX : (size_bytes + page - 1) / page * page;
   }
+
+  /// Opens a stored pool's directory or device, before any `create` in it. `on_freed` is as there, and gets
+  /// the label's id.
+  virtual Stock open(const PoolConfig& pool, const std::function<void(const std::string&)>& on_freed) = 0;
 
   /// Commits zeroed memory as the pool describes, which takes time in proportion to the size; the caller
   /// keeps the pool's accounts. Throws Errc::out_of_memory if what is behind the pool cannot give it.
@@ -33,13 +50,16 @@ class MemorySource {
   virtual ChunkId create(const PoolConfig& pool, std::uint64_t size_bytes,
                          std::function<void()> on_freed) = 0;
 
+  /// From its return, a chunk of a persistent pool outlasts this process, until it is destroyed.
+  virtual void keep(ChunkId chunk, const Label& label) = 0;
+
   /// Opens the chunk to whoever shows the new descriptor's token.
-  virtual Descriptor grant(ChunkId chunk, Rights rights) = 0;
+  virtual Descriptor grant(ChunkId chunk, Rights rights, Reach reach = Reach::any_path) = 0;
 
   /// From its return the server refuses the token and its key. An unknown token is ignored.
   virtual void revoke(const Token& token) = 0;
 
-  /// Revokes the chunk's grants and gives it up. An unknown chunk is ignored.
+  /// Revokes the chunk's grants and gives it up, for good also if it was kept. An unknown chunk is ignored.
   virtual void destroy(ChunkId chunk) = 0;
 };
 

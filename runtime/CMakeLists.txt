@@ -18,7 +18,8 @@ weft_layer(runtime
   region.cpp
   route.cpp
   runtime.cpp
-  steward.cpp)
+  steward.cpp
+  window_route.cpp)
 target_link_libraries(weft_runtime PUBLIC weft_allocator weft_control weft_transports PRIVATE Boost::headers)
 
 add_library(weft SHARED)

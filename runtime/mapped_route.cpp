@@ -3,16 +3,34 @@
 #include "runtime/route.hpp"
 
 namespace weft::runtime {
+namespace {
+
+using mapped::Terms;
+
+std::span<std::byte> map_stored(Route& route, int fd, const Terms& terms) {
+  route.pmem =
+      std::make_unique<mapped::PmemMapping>(fd, terms.offset, terms.length, route.memory.bounds.writable);
+  if (route.memory.bounds.persistent) {
+    route.memory.persistence = route.pmem.get();
+    route.reason += fmt::format("; a persist {}", route.pmem->rule());
+  }
+  return route.pmem->bytes();
+}
+
+}  // namespace
 
 std::string why_not_mappable(const base::Copy& copy) {
   if (copy.host != base::host_identity())
     return "its memory is on another host, or in another network namespace";
+  if (copy.guarded)
+    return "it lies on a DAX device, and the account is neither that pool's `tenant` nor `trusted`";
   if (rails_of(copy, base::Rail::Kind::local).empty()) return "it is another process's private memory";
   return {};
 }
 
 Route route_of(const tether::Message& reply) {
-  return {.memory = {.bounds = {reply.size_bytes, (reply.flags & tether::Message::writable) != 0}},
+  return {.memory = {.bounds = {reply.size_bytes, (reply.flags & tether::Message::writable) != 0,
+                                reply.terms.has(Terms::persistent)}},
           .page_bytes = reply.page_bytes,
           .node = reply.node};
 }
@@ -23,13 +41,18 @@ Route open_mapped(Runtime& runtime, const RouteRequest& request) {
       attach(runtime, request, rails_of(only_copy(request.descriptor), base::Rail::Kind::local), {}, reply);
   // The kernel drops a descriptor that the receiver has no room for.
   if (!reply.fd) base::fail_system("receive the region's memory", EMFILE);
-  route.mapping = mapped::Mapping::of_segment(reply.fd.get(), route.memory.bounds.writable, route.page_bytes);
-  if (route.mapping.bytes().size() < route.memory.bounds.size) {
+  route.reason = "mapped into this process, the best path";
+  const Terms& terms = reply.message.terms;
+  if (!terms.has(Terms::stored))
+    route.mapping =
+        mapped::Mapping::of_segment(reply.fd.get(), route.memory.bounds.writable, route.page_bytes);
+  const std::span bytes =
+      terms.has(Terms::stored) ? map_stored(route, reply.fd.get(), terms) : route.mapping.bytes();
+  if (bytes.size() < route.memory.bounds.size) {
     base::fail(Errc::malformed, "the memory server sent less memory than the region has");
   }
-  route.memory.base = route.mapping.data();
-  route.file = std::move(reply.fd);
-  route.reason = "mapped into this process, the best path";
+  route.memory.base = bytes.data();
+  if (!terms.has(Terms::on_device)) route.file = std::move(reply.fd);
   return route;
 }
 
@@ -43,7 +66,7 @@ Route route_in_place(Runtime& runtime, const base::Token& token, bool writable) 
               .node = chunk.node(),
               .own_chunk = grant->chunk};
   if (!writable) {
-    route.mapping = mapped::Mapping::of_segment(chunk.segment()->share(false).get(), false, route.page_bytes);
+    route.mapping = mapped::Mapping::of_segment(chunk.share(*grant, false).get(), false, route.page_bytes);
     route.memory.base = route.mapping.data();
   }
   return route;

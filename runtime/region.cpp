@@ -52,10 +52,18 @@ std::unique_ptr<Region> Region::exposing(std::shared_ptr<Runtime> runtime, std::
   return region;
 }
 
+std::unique_ptr<Region> Region::of_window(std::shared_ptr<Runtime> runtime, const weft_window& window) {
+  auto region = std::make_unique<Region>(std::move(runtime), true);
+  region->adopt(open_window(*region->runtime_, window));
+  return region;
+}
+
 Region::~Region() {
   if (lease_) runtime_->unwatch(*lease_);
   // Lets go first, or the memory would stay set aside after its lease has been returned.
+  route_.window.reset();
   route_.mapping = {};
+  route_.pmem.reset();
   route_.file.reset();
   route_.own_chunk.reset();
   route_.attachments.reset();
@@ -70,14 +78,15 @@ void Region::open(Access access) {
                             .writable = !access.read_only && descriptor_.rights == base::Rights::read_write,
                             .embedded = lease_ && runtime_->config().service.empty(),
                             .listener = [this](auto news, const auto& text) { on_server_news(news, text); }});
-  if (!access.keep_file) route.file.reset();
+  if (!access.keep_file && !route.memory.bounds.persistent) route.file.reset();
   adopt(std::move(route));
 }
 
 void Region::adopt(Route route) {
   const std::scoped_lock lock(mutex_);
   route_ = std::move(route);
-  if (!is_mapped() || ended_) return;
+  // The inline paths neither publish nor refresh.
+  if (!is_mapped() || ended_ || memory().coherence != nullptr) return;
   const program::Bounds& bounds = memory().bounds;
   view.base = reinterpret_cast<unsigned char*>(memory().base);
   set_view(bounds.size, bounds.writable ? bounds.size : 0);
@@ -96,12 +105,16 @@ weft_region_info Region::info() const noexcept {
           .path_reason = route_.reason.c_str(),
           .page_size = route_.page_bytes,
           .node = route_.node,
-          .flags = memory().bounds.writable ? 0U : unsigned{WEFT_READ_ONLY},
+          .flags = (memory().bounds.writable ? 0U : unsigned{WEFT_READ_ONLY}) |
+                   (memory().bounds.persistent ? unsigned{WEFT_PERSISTENT} : 0U) |
+                   (memory().coherence != nullptr ? unsigned{WEFT_NOT_COHERENT} : 0U),
           .path = static_cast<weft_path>(route_.path)};
 }
 
 const std::string& Region::ticket() {
   runtime_->check_process();
+  if (is_window())
+    base::fail(Errc::unsupported, "a window has no ticket; map it in the other process, with another rank");
   if (!memory().bounds.writable && descriptor_.rights != base::Rights::read) {
     base::fail(Errc::unsupported,
                "this read-only region came from a ticket that allows writing, and so would its own; take a "
@@ -122,7 +135,8 @@ void Region::on_news(control::LeaseNews news, const std::string& reason) {
   if (news == control::LeaseNews::pool_degraded)
     return runtime_->events().post(WEFT_EVENT_POOL_DEGRADED, id_, reason);
   // A mapping that has outlived its server can never be anyone else's, and holds the only copy of the data.
-  lose(reason, !(server_gone_ && is_mapped()));
+  // A persistent one has a new server by now, which could not take it back.
+  lose(reason, !(server_gone_ && is_mapped() && !memory().bounds.persistent));
 }
 
 void Region::on_server_news(tether::Attachments::News news, const std::string& text) {

@@ -28,6 +28,8 @@ class Region : public weft_region {
   static std::unique_ptr<Region> exposing(std::shared_ptr<Runtime> runtime, std::span<std::byte> memory,
                                           bool peers_may_write);
 
+  static std::unique_ptr<Region> of_window(std::shared_ptr<Runtime> runtime, const weft_window& window);
+
   Region(std::shared_ptr<Runtime> runtime, bool mappable);
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
@@ -38,6 +40,7 @@ class Region : public weft_region {
   bool ended() const noexcept { return ended_; }
   const program::Memory& memory() const noexcept { return route_.memory; }
   bool is_mapped() const noexcept { return route_.memory.base != nullptr; }
+  bool is_window() const noexcept { return route_.window != nullptr; }
   /// Of a region that is not mapped.
   const tether::Attachments& attachments() const noexcept { return *route_.attachments; }
 
@@ -45,6 +48,9 @@ class Region : public weft_region {
   const std::string& ticket();
   /// The file behind a lease that is mapped from a server, for another process to map.
   base::Fd take_file() noexcept { return std::move(route_.file); }
+
+  /// The same, borrowed, of a persistent region that is mapped and is a whole file. Else -1.
+  int file() const noexcept { return route_.file.get(); }
 
   void on_news(control::LeaseNews news, const std::string& reason);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/runtime.hpp"
+#include "transports/mapped/window.hpp"
 #include "transports/tether/attachments.hpp"
 
 namespace weft::runtime {
@@ -18,7 +19,9 @@ struct Route {
   std::unique_ptr<tether::Attachments> attachments{};
   std::shared_ptr<const server::Chunk> own_chunk{};
   mapped::Mapping mapping{};
-  base::Fd file{};  ///< behind the mapping, if a server has sent one
+  std::unique_ptr<mapped::PmemMapping> pmem{};  ///< in place of `mapping`, for a stored pool
+  base::Fd file{};  ///< behind the mapping, if a server has sent one and the region is all of it
+  std::unique_ptr<mapped::Window> window{};  ///< over the mapping, if other hosts have it too
 };
 
 struct RouteRequest {
@@ -49,5 +52,9 @@ std::string why_not_mappable(const base::Copy& copy);
 Route open_mapped(Runtime& runtime, const RouteRequest& request);
 /// To memory of the runtime's own server, which needs no path.
 Route route_in_place(Runtime& runtime, const base::Token& token, bool writable);
+
+// In window_route.cpp.
+
+Route open_window(const Runtime& runtime, const weft_window& window);
 
 }  // namespace weft::runtime

@@ -10,8 +10,15 @@ weft_layer(transports
   fabric/responder.cpp
   fabric/session.cpp
   fabric/survey.cpp
+  mapped/cache.cpp
+  mapped/catalogue.cpp
+  mapped/device_store.cpp
+  mapped/directory_store.cpp
   mapped/mapping.cpp
+  mapped/pmem.cpp
   mapped/segment.cpp
+  mapped/store.cpp
+  mapped/window.cpp
   program/batch.cpp
   program/chain.cpp
   program/executor.cpp
@@ -37,3 +44,5 @@ weft_layer(transports
 # libfabric is loaded on first need, so only its headers are used here.
 target_include_directories(weft_transports SYSTEM PUBLIC ${libfabric_INCLUDE_DIRS})
 target_link_libraries(weft_transports PUBLIC weft_base PRIVATE PkgConfig::highway ${CMAKE_DL_LIBS})
+# So is libpmem2.
+target_include_directories(weft_transports SYSTEM PRIVATE ${pmem2_INCLUDE_DIRS})

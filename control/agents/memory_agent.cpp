@@ -16,13 +16,35 @@ constexpr const char* member_methods = "GET, HEAD, DELETE";
 }  // namespace
 
 MemoryAgent::MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config,
-                         Enrolment::Events events)
+                         Enrolment::Events events, const Hardware& hardware)
     : loop_(loop),
       source_(source),
-      tree_(config.pools),
+      tree_(open_pools(config.pools), hardware),
       enrolment_(
           loop, config, tree_.fabric(),
           [this](const Request& request, const Reply& reply) { handle(request, reply); }, std::move(events)) {
+}
+
+std::vector<Offer> MemoryAgent::open_pools(const std::vector<base::PoolConfig>& pools) {
+  check_pools(pools);
+  const auto on_freed = [this, &loop = loop_](const std::string& id) {
+    loop.post([this, id] { forget(id); });
+  };
+  std::vector<Offer> offers;
+  for (const base::PoolConfig& pool : pools) {
+    const base::Stock stock = pool.stored() ? source_.open(pool, on_freed) : base::Stock{pool.size_bytes};
+    offers.push_back({pool, stock.granule_bytes});
+    offers.back().size_bytes = stock.size_bytes;
+    for (const auto& [memory, label] : stock.kept) {
+      const auto [entry, added] =
+          chunks_.emplace(label.id, Chunk{pool.name, label.size_bytes, memory, {}, label});
+      if (added) continue;
+      base::fail(Errc::bad_configuration,
+                 "the pools {} and {} hold copies of one region; serve only one of them", entry->second.pool,
+                 pool.name);
+    }
+  }
+  return offers;
 }
 
 void MemoryAgent::handle(const Request& request, const Reply& reply) {
@@ -96,24 +118,35 @@ void MemoryAgent::create(const base::PoolConfig& pool, const Fields& body, const
   const std::uint64_t size_bytes = body.oem().number("SizeBytes");
   base::PoolConfig placed = pool;
   if (!placed.node) placed.node = body.oem().optional_index("Node");
+  std::optional<base::Label> label;
+  if (const Fields oem = body.oem(); oem.has("Name"))
+    label = {id, oem.text("Name"), oem.text("Account"), oem.text("Request"), size_bytes};
   // libcurl repeats a request whose connection broke. The service learns the outcome by reconciling.
-  if (!chunks_.emplace(id, Chunk{pool.name, size_bytes}).second) {
+  if (!chunks_.emplace(id, Chunk{.pool = pool.name, .size_bytes = size_bytes, .label = label}).second) {
     base::fail(Errc::stale_epoch, "the chunk {} exists already", id);
   }
 
   const auto memory = std::make_shared<base::ChunkId>();
   const Loop::Task on_freed = [this, &loop = loop_, id] { loop.post([this, id] { forget(id); }); };
-  loop_.offload([this, memory, placed, size_bytes,
-                 on_freed] { *memory = source_.create(placed, size_bytes, on_freed); },
-                [this, memory, id, reply](const std::exception_ptr& error) {
-                  if (error) {
-                    forget(id);
-                    return reply(response_to(error));
-                  }
-                  chunks_.at(id).memory = *memory;
-                  reply(created_response(show_chunk(id)));
-                  if (ended_.contains(id)) destroy(id, [](const Response&) {});
-                });
+  loop_.offload(
+      [this, memory, placed, size_bytes, label, on_freed] {
+        *memory = source_.create(placed, size_bytes, on_freed);
+        try {
+          if (label) source_.keep(*memory, *label);
+        } catch (...) {
+          source_.destroy(*memory);
+          throw;
+        }
+      },
+      [this, memory, id, reply](const std::exception_ptr& error) {
+        if (error) {
+          forget(id);
+          return reply(response_to(error));
+        }
+        chunks_.at(id).memory = *memory;
+        reply(created_response(show_chunk(id)));
+        if (ended_.contains(id)) destroy(id, [](const Response&) {});
+      });
 }
 
 /// Answers 204 if the memory is free, and 202 if a process still holds it.
@@ -146,7 +179,9 @@ void MemoryAgent::connect(const Fields& body, const Reply& reply) {
     const std::vector<std::string> access = targets[0].texts("AccessCapabilities");
     const bool writes = std::find(access.begin(), access.end(), "Write") != access.end();
     const base::Rights rights = writes ? base::Rights::read_write : base::Rights::read;
-    connections_.emplace(id, Connection{chunk->first, source_.grant(*chunk->second.memory, rights)});
+    const base::Reach reach =
+        body.oem().flag("ThroughServer") ? base::Reach::through_server : base::Reach::any_path;
+    connections_.emplace(id, Connection{chunk->first, source_.grant(*chunk->second.memory, rights, reach)});
     chunk->second.connections.insert(id);
   }
   reply(created_response(show_connection(id)));
@@ -164,6 +199,9 @@ Json MemoryAgent::fence() {
   Json chunks = Json::array();
   for (const auto& [id, chunk] : chunks_) {
     chunks.push_back({{"Id", id}, {"Pool", chunk.pool}, {"SizeBytes", chunk.size_bytes}});
+    if (!chunk.label || !chunk.memory || ended_.contains(id)) continue;
+    chunks.back().update(
+        {{"Name", chunk.label->name}, {"Account", chunk.label->account}, {"Request", chunk.label->request}});
   }
   Json connections = Json::array();
   for (const auto& [id, connection] : connections_)
@@ -174,7 +212,8 @@ Json MemoryAgent::fence() {
 
 Json MemoryAgent::show_chunk(const std::string& id) const {
   const Chunk& chunk = chunks_.at(id);
-  return chunk_resource(tree_.chunks(chunk.pool) + "/" + id, chunk.size_bytes);
+  return chunk_resource(tree_.chunks(chunk.pool) + "/" + id, chunk.size_bytes,
+                        tree_.pool(chunk.pool).persistent);
 }
 
 Json MemoryAgent::show_connection(const std::string& id) const {

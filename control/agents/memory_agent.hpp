@@ -13,8 +13,10 @@ namespace weft::control {
 /// source, and both must outlive the agent.
 class MemoryAgent {
  public:
-  /// Serves `config.pools` to `config.service`, listening on `config.fabric.address`. Throws.
-  MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config, Enrolment::Events events);
+  /// Serves `config.pools` to `config.service`, listening on `config.fabric.address`, and shows the
+  /// host's `hardware`. Throws.
+  MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config, Enrolment::Events events,
+              const Hardware& hardware = {});
 
   /// Takes its pools off the service. Call it once the loop has stopped.
   void withdraw() const { enrolment_.withdraw(); }
@@ -25,6 +27,7 @@ class MemoryAgent {
     std::uint64_t size_bytes = 0;
     std::optional<base::ChunkId> memory{};  ///< none while it is being made
     std::set<std::string> connections{};
+    std::optional<base::Label> label{};  ///< if it outlasts the agent
   };
 
   struct Connection {
@@ -32,6 +35,7 @@ class MemoryAgent {
     base::Descriptor descriptor;
   };
 
+  std::vector<Offer> open_pools(const std::vector<base::PoolConfig>& pools);
   void handle(const Request& request, const Reply& reply);
   void serve_chunks(const base::PoolConfig& pool, const Request& request, const Reply& reply);
   void serve_chunk(const std::string& id, const Request& request, const Reply& reply);
@@ -48,11 +52,11 @@ class MemoryAgent {
 
   Loop& loop_;
   base::MemorySource& source_;
-  MemoryTree tree_;
   std::map<std::string, Chunk> chunks_;  ///< until the source has them back
   std::set<std::string> ended_;          ///< those of them that the service has deleted
   std::map<std::string, Connection> connections_;
   std::uint64_t generation_ = 0;
+  MemoryTree tree_;
   Enrolment enrolment_;
 };
 

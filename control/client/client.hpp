@@ -32,6 +32,9 @@ struct LeaseRequest {
   std::string pool{};
   std::string name{};
   bool keep = false;  ///< needs a name; the memory then outlasts its holders
+  bool persistent = false;
+
+  bool kept() const noexcept { return keep || (persistent && !name.empty()); }
 };
 
 struct Lease {
@@ -49,6 +52,7 @@ struct PoolInfo {
   std::uint64_t size_bytes = 0;
   std::uint64_t free_bytes = 0;
   std::uint64_t set_aside_bytes = 0;  ///< of ended leases that a process still maps
+  bool persistent = false;
 };
 
 struct LeaseInfo {

@@ -22,6 +22,7 @@ struct Books {
 
 std::vector<base::PoolConfig> pools_of(const base::Config& config) {
   std::vector<base::PoolConfig> pools = config.pools;
+  std::erase_if(pools, [](const base::PoolConfig& pool) { return pool.stored(); });
   if (!pools.empty()) return pools;
   for (const base::Node& node : base::Topology::host().rank(Tier::any)) {
     pools.push_back({fmt::format("node{}", node.index), node.size_bytes, node.index});
@@ -50,6 +51,11 @@ class EmbeddedClient final : public Client {
   }
 
   Lease acquire(const LeaseRequest& request) override {
+    if (request.persistent) {
+      base::fail(
+          Errc::unsupported,
+          "this process's own memory is not persistent; start a service with `weft up` and set WEFT_SERVICE");
+    }
     if (request.keep) {
       base::fail(Errc::unsupported,
                  "this process's own memory cannot be kept after it ends; start a service with `weft up` and "

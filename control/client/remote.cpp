@@ -46,6 +46,7 @@ class RemoteClient final : public Client {
                  {"Pool", request.pool},
                  {"Name", request.name},
                  {"Keep", request.keep},
+                 {"Persistent", request.persistent},
                  {"Host", demand.host},
                  {"HostNodes", demand.nodes}};
     if (request.node) body["Node"] = *request.node;
@@ -95,7 +96,8 @@ class RemoteClient final : public Client {
       const Fields oem = domain.oem();
       infos.push_back({domain.text("Id"), oem.text("HostName"), oem.text("Host") == here,
                        domain.object("Status").text("State") == "Enabled", oem.optional_index("Node"),
-                       oem.number("SizeBytes"), oem.number("FreeBytes"), oem.number("SetAsideBytes")});
+                       oem.number("SizeBytes"), oem.number("FreeBytes"), oem.number("SetAsideBytes"),
+                       oem.flag("Persistent")});
     });
     return infos;
   }

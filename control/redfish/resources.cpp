@@ -29,9 +29,9 @@ Json health(bool available) {
   return {{"State", available ? "Enabled" : "UnavailableOffline"}, {"Health", available ? "OK" : "Critical"}};
 }
 
-Json chunk_resource(const std::string& path, std::uint64_t size_bytes) {
+Json chunk_resource(const std::string& path, std::uint64_t size_bytes, bool persistent) {
   Json body = resource(path, "MemoryChunks.v1_6_2", "Leased memory");
-  body["AddressRangeType"] = "Volatile";
+  body["AddressRangeType"] = persistent ? "PMEM" : "Volatile";
   body["MemoryChunkSizeMiB"] = size_bytes / 1_MiB + (size_bytes % 1_MiB != 0 ? 1 : 0);
   return body;
 }

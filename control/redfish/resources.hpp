@@ -15,7 +15,7 @@ Json collection(const std::string& path, std::string_view type, const std::vecto
 /// A Status.
 Json health(bool available);
 
-Json chunk_resource(const std::string& path, std::uint64_t size_bytes);
+Json chunk_resource(const std::string& path, std::uint64_t size_bytes, bool persistent);
 Json connection_resource(const std::string& path, const std::string& chunk_path, base::Rights rights);
 
 }  // namespace weft::control

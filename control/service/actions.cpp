@@ -59,15 +59,16 @@ bool Actions::run(const std::string& path, const std::string& account, const Req
 
 void Actions::acquire(const Invocation& call) {
   const Fields& body = call.body;
-  body.allow_only(
-      {"RequestId", "SizeBytes", "Mappable", "Tier", "Node", "Pool", "Name", "Keep", "Host", "HostNodes"});
+  body.allow_only({"RequestId", "SizeBytes", "Mappable", "Tier", "Node", "Pool", "Name", "Keep", "Persistent",
+                   "Host", "HostNodes"});
   const LeaseRequest request{.size_bytes = body.number("SizeBytes"),
                              .mappable = body.flag("Mappable"),
                              .tier = base::parse_tier(body.text_or("Tier", "any")),
                              .node = body.optional_index("Node"),
                              .pool = body.text_or("Pool", ""),
                              .name = body.text_or("Name", ""),
-                             .keep = body.flag("Keep")};
+                             .keep = body.flag("Keep"),
+                             .persistent = body.flag("Persistent")};
   const Demand demand{request, call.account, body.text_or("Host", ""), body.indices("HostNodes")};
   if (demand.nodes.size() > max_host_nodes) {
     base::fail(Errc::limit_exceeded, "HostNodes exceeds the limit of {} nodes", max_host_nodes);
@@ -78,7 +79,7 @@ void Actions::acquire(const Invocation& call) {
 void Actions::attach(const Invocation& call) {
   call.body.allow_only({"RequestId", "Name", "ReadOnly"});
   const base::Rights rights = call.body.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write;
-  broker_.attach(call.request(), call.body.text("Name"), rights, answer(call.reply, true));
+  broker_.attach(call.request(), call.account, call.body.text("Name"), rights, answer(call.reply, true));
 }
 
 void Actions::describe(const Invocation& call) {

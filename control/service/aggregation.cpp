@@ -36,6 +36,11 @@ std::vector<std::pair<Pool, Home>> pools_in(const Resources& resources,
                             oem.optional_number("LatencyNanoseconds"),
                             oem.optional_number("BandwidthMiBPerSecond"), oem.number("SizeBytes"), loopback},
                        Home{agent, path, oem.link("Endpoint")});
+    Pool& pool = pools.back().first;
+    pool.persistent = oem.flag("Persistent");
+    pool.granule_bytes = oem.optional_number("GranuleBytes").value_or(0);
+    pool.tenant = oem.text_or("Tenant", "");
+    pool.trusted = oem.texts("Trusted");
   }
   return pools;
 }

@@ -21,7 +21,7 @@ struct Broker::Order {
   Step first = nullptr;
   Done done{};
   std::string request{};
-  Demand demand{};        ///< for `place`
+  Demand demand{};        ///< for `place`; `join` has only its account
   std::string subject{};  ///< a name for `join`, a lease for `recall`
   base::Rights rights = base::Rights::read_write;
   Clock::time_point patience_ends = Clock::now() + set_aside_patience;
@@ -43,10 +43,11 @@ void Broker::acquire(const std::string& request, const Demand& demand, const Don
   start(std::make_shared<Order>(Order{&Broker::place, tell_all(request), request, demand}));
 }
 
-void Broker::attach(const std::string& request, const std::string& name, base::Rights rights,
-                    const Done& done) {
+void Broker::attach(const std::string& request, const std::string& account, const std::string& name,
+                    base::Rights rights, const Done& done) {
   if (!is_new(request, done)) return;
-  start(std::make_shared<Order>(Order{&Broker::join, tell_all(request), request, {}, name, rights}));
+  start(std::make_shared<Order>(
+      Order{&Broker::join, tell_all(request), request, {.account = account}, name, rights}));
 }
 
 void Broker::describe(const std::string& lease, const Done& done) {
@@ -77,7 +78,11 @@ void Broker::start(const std::shared_ptr<Order>& order) {
 }
 
 void Broker::place(const std::shared_ptr<Order>& order) {
-  Chunk* chunk = nullptr;
+  Chunk* chunk = made_by(*order);
+  if (chunk != nullptr) {
+    order->subject = chunk->name;
+    return join(order);
+  }
   try {
     chunk = &estate_.ledger().reserve(order->demand);
   } catch (const Error& error) {
@@ -88,7 +93,11 @@ void Broker::place(const std::shared_ptr<Order>& order) {
   const Home& home = estate_.home_of(*chunk);
   Json oem = {{"Generation", home.agent->generation()}, {"SizeBytes", chunk->size_bytes}};
   if (chunk->node) oem["Node"] = *chunk->node;
-  Json body = chunk_resource(estate_.path_of(*chunk), chunk->size_bytes);
+  const bool persistent = estate_.ledger().pools().at(chunk->pool).persistent;
+  if (persistent && chunk->keep) {
+    oem.update({{"Name", chunk->name}, {"Account", chunk->account}, {"Request", order->request}});
+  }
+  Json body = chunk_resource(estate_.path_of(*chunk), chunk->size_bytes, persistent);
   body["Oem"] = weft_oem("MemoryChunks", std::move(oem));
   home.agent->order({"POST", home.chunks(), to_text(body), time_to_commit(chunk->size_bytes)},
                     [this, order, id = chunk->id](const Answer& answer) {
@@ -114,8 +123,14 @@ void Broker::created(const std::shared_ptr<Order>& order, const std::string& chu
 }
 
 void Broker::join(const std::shared_ptr<Order>& order) {
-  Chunk& chunk = estate_.ledger().named(order->subject);
-  if (!await_agent(order, chunk)) connect(order, estate_.add_lease(chunk, order->request, order->rights));
+  Chunk* chunk = nullptr;
+  try {
+    chunk = &estate_.ledger().named(order->subject);
+  } catch (const Error& error) {
+    if (base::code_of(error) == Errc::service_unavailable && postpone(order)) return;
+    throw;
+  }
+  if (!await_agent(order, *chunk)) connect(order, estate_.add_lease(*chunk, order->request, order->rights));
 }
 
 void Broker::recall(const std::shared_ptr<Order>& order) {
@@ -131,7 +146,10 @@ void Broker::connect(const std::shared_ptr<Order>& order, Holding& lease) {
   Call call{.path = estate_.path_of(lease)};
   if (!lease.deadline) {
     Json body = connection_resource(call.path, estate_.path_of(chunk), lease.rights);
-    body["Oem"] = weft_oem("Connection", {{"Generation", home.agent->generation()}});
+    body["Oem"] = weft_oem(
+        "Connection",
+        {{"Generation", home.agent->generation()},
+         {"ThroughServer", !estate_.ledger().pools().at(chunk.pool).may_map(order->demand.account)}});
     call = {"POST", home.connections(), to_text(body)};
   }
   home.agent->order(call, [this, order, id = lease.id](const Answer& answer) {
@@ -165,6 +183,11 @@ void Broker::connected(const std::shared_ptr<Order>& order, const std::string& l
     throw;
   }
   order->done({nullptr, lease, std::move(descriptor)});
+}
+
+Chunk* Broker::made_by(const Order& order) {
+  Chunk* const chunk = estate_.ledger().find_name(order.demand.request.name);
+  return chunk != nullptr && chunk->request == order.request ? chunk : nullptr;
 }
 
 bool Broker::postpone(const std::shared_ptr<Order>& order) {

@@ -20,7 +20,8 @@ class Broker {
 
   /// In both, a `request` that is under way, or whose lease is still held, gets that same lease.
   void acquire(const std::string& request, const Demand& demand, const Done& done);
-  void attach(const std::string& request, const std::string& name, base::Rights rights, const Done& done);
+  void attach(const std::string& request, const std::string& account, const std::string& name,
+              base::Rights rights, const Done& done);
 
   /// Descriptors are secrets, so only agents keep them.
   void describe(const std::string& lease, const Done& done);
@@ -38,6 +39,8 @@ class Broker {
   void recall(const std::shared_ptr<Order>& order);
   void connect(const std::shared_ptr<Order>& order, Holding& lease);
   void connected(const std::shared_ptr<Order>& order, const std::string& lease_id, const Answer& answer);
+  /// The chunk that an earlier try of this request made, if a restart came before its lease.
+  Chunk* made_by(const Order& order);
   bool postpone(const std::shared_ptr<Order>& order);
   bool await_agent(const std::shared_ptr<Order>& order, const Chunk& chunk);
   void start_again(const std::shared_ptr<Order>& order);

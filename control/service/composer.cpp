@@ -16,42 +16,60 @@ namespace {
 using base::format_size;
 
 /// From the nearest miss to the farthest.
-enum class Verdict { fits, full, unavailable, loopback, remote, other_node, not_persistent, tried };
+enum class Verdict {
+  fits,
+  full,
+  unavailable,
+  untrusted,
+  loopback,
+  remote,
+  other_node,
+  not_persistent,
+  volatile_only,
+  other_tenant,
+  tried
+};
 
 constexpr std::size_t max_reasons = 8;
-
-std::uint64_t needed_bytes(const Demand& demand) {
-  return base::MemorySource::footprint(demand.request.size_bytes);
-}
 
 std::size_t place_of(unsigned node, const Demand& demand) {
   return std::find(demand.nodes.begin(), demand.nodes.end(), node) - demand.nodes.begin();
 }
 
+/// Persistent memory is slow, and its contents linger, so nobody gets it without asking.
 bool is_asked(const Pool& pool, const Demand& demand) {
-  return demand.request.pool.empty() || demand.request.pool == pool.name;
+  const LeaseRequest& request = demand.request;
+  return request.pool.empty() ? pool.persistent == request.persistent : request.pool == pool.name;
 }
 
 Verdict judge(const Pool& pool, const Demand& demand) {
   const LeaseRequest& request = demand.request;
   if (demand.tried.contains(pool.name)) return Verdict::tried;
+  if (!pool.tenant.empty() && pool.tenant != demand.account) return Verdict::other_tenant;
+  if (request.persistent && !pool.persistent) return Verdict::volatile_only;
   if ((request.mappable || request.node) && pool.host != demand.host) return Verdict::remote;
   // A caller that names no host may well be on the pool's.
   if (pool.loopback && !demand.host.empty() && pool.host != demand.host) return Verdict::loopback;
-  if (request.node && pool.node && pool.node != request.node) return Verdict::other_node;
+  if (request.mappable && !pool.may_map(demand.account)) return Verdict::untrusted;
+  if (request.node && (pool.stored() || (pool.node && pool.node != request.node))) return Verdict::other_node;
   // The demand then lists only the persistent nodes. What another host's nodes are made of is not known.
-  if (request.tier == Tier::persistent &&
-      (pool.host != demand.host || (pool.node && place_of(*pool.node, demand) == demand.nodes.size()))) {
+  if (request.tier == Tier::persistent && !pool.persistent &&
+      (pool.host != demand.host || pool.on_device() ||
+       (pool.node && place_of(*pool.node, demand) == demand.nodes.size()))) {
     return Verdict::not_persistent;
   }
   if (!pool.available) return Verdict::unavailable;
-  return needed_bytes(demand) > pool.free_bytes() ? Verdict::full : Verdict::fits;
+  return pool.footprint(request.size_bytes) > pool.free_bytes() ? Verdict::full : Verdict::fits;
 }
 
 /// Lower is better. A local pool that is bound to no node can give memory of the best one.
 std::tuple<bool, std::uint64_t, std::uint64_t> cost(const Pool& pool, const Demand& demand) {
   const std::uint64_t fullness = UINT64_MAX - pool.free_bytes();
-  if (pool.host == demand.host) return {false, pool.node ? place_of(*pool.node, demand) : 0, fullness};
+  if (pool.host == demand.host) {
+    if (pool.persistent) return {false, pool.on_device() ? 0 : 1, fullness};
+    if (pool.on_device()) return {false, demand.request.tier == Tier::capacity ? 0 : UINT64_MAX, fullness};
+    return {false, 1 + (pool.node ? place_of(*pool.node, demand) : 0), fullness};
+  }
   switch (demand.request.tier) {
     case Tier::latency: return {true, pool.latency_ns.value_or(UINT64_MAX), fullness};
     case Tier::bandwidth: return {true, UINT64_MAX - pool.bandwidth_mib_per_s.value_or(0), fullness};
@@ -60,7 +78,7 @@ std::tuple<bool, std::uint64_t, std::uint64_t> cost(const Pool& pool, const Dema
 }
 
 std::optional<unsigned> node_in(const Pool& pool, const Demand& demand) {
-  if (pool.node) return pool.node;
+  if (pool.node || pool.stored()) return pool.node;
   if (demand.request.node) return demand.request.node;
   if (pool.host != demand.host || demand.request.tier == Tier::any || demand.nodes.empty()) return {};
   return demand.nodes.front();
@@ -71,7 +89,12 @@ std::string reason(const Pool& pool, Verdict verdict) {
     case Verdict::unavailable: return pool.name + " is unavailable because its agent does not answer";
     case Verdict::loopback: return pool.name + " listens on a loopback address of another host";
     case Verdict::remote: return pool.name + " is reachable only over the fabric";
-    case Verdict::other_node: return fmt::format("{} is on node {}", pool.name, pool.node.value_or(0));
+    case Verdict::untrusted: return pool.name + " is a DAX device that this account may not map";
+    case Verdict::volatile_only: return pool.name + " is not persistent";
+    case Verdict::other_tenant: return pool.name + " is another tenant's";
+    case Verdict::other_node:
+      return pool.node ? fmt::format("{} is on node {}", pool.name, *pool.node)
+                       : pool.name + " is on no node";
     case Verdict::not_persistent: return pool.name + " is not on a persistent node of this host";
     case Verdict::tried: return pool.name + " could not commit the memory";
     default: break;
@@ -89,6 +112,11 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     case Verdict::loopback:
       return {Errc::no_path, "start its agent with an --address that this host can reach"};
     case Verdict::remote: return {Errc::no_path, "add a pool on this host with `weftd --join`"};
+    case Verdict::untrusted:
+      return {Errc::no_path, "do without a pointer, or make the account that pool's `tenant` or `trusted`"};
+    case Verdict::volatile_only:
+      return {Errc::not_found, "name a pool that `weft pools` lists as persistent"};
+    case Verdict::other_tenant: return {Errc::denied, "ask for another pool"};
     case Verdict::other_node: return {Errc::not_found, "ask for another node, or add a pool on this one"};
     case Verdict::not_persistent: return {Errc::not_found, "add a pool on one, or ask for another tier"};
     default: return {Errc::out_of_memory, "ask for less"};
@@ -105,6 +133,15 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     base::fail(Errc::not_found, "there is no pool named {}; `weft pools` lists them",
                base::cited(request.pool));
   }
+  if (misses.empty() && request.persistent) {
+    base::fail(
+        Errc::not_found,
+        "no pool is persistent; add one with `weftd --join URL --persistent SIZE --persistent-dir DIR`");
+  }
+  if (misses.empty() && !pools.empty()) {
+    base::fail(Errc::not_found,
+               "every pool is persistent; ask for persistent memory, or add a pool with `weftd --join`");
+  }
   if (misses.empty()) base::fail(Errc::pool_full, "there is no pool yet; add one with `weftd --join`");
 
   std::string reasons;
@@ -119,12 +156,17 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     ++told;
   }
   const auto [code, cure] = code_and_cure(misses.begin()->first);
-  base::fail(code, "no pool can give {} of {}memory{}: {}; {}", format_size(request.size_bytes),
-             request.mappable ? "mappable " : "",
+  base::fail(code, "no pool can give {} of {}{}memory{}: {}; {}", format_size(request.size_bytes),
+             request.mappable ? "mappable " : "", request.persistent ? "persistent " : "",
              request.node ? fmt::format(" on node {}", *request.node) : "", reasons, cure);
 }
 
 }  // namespace
+
+bool Pool::may_map(const std::string& account) const noexcept {
+  return !on_device() || (!tenant.empty() && account == tenant) ||
+         std::find(trusted.begin(), trusted.end(), account) != trusted.end();
+}
 
 Demand demand_from_here(const LeaseRequest& request) {
   Demand demand{.request = request, .host = base::host_identity()};
@@ -135,7 +177,7 @@ Demand demand_from_here(const LeaseRequest& request) {
 Placement compose(const Pools& pools, const Demand& demand) {
   const std::optional<unsigned> node = demand.request.node;
   if (node ? place_of(*node, demand) == demand.nodes.size()
-           : demand.request.tier == Tier::persistent && demand.nodes.empty()) {
+           : demand.request.tier == Tier::persistent && !demand.request.persistent && demand.nodes.empty()) {
     base::fail_no_node(demand.request.tier, node);
   }
   const Pool* best = nullptr;

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
-#include "control/redfish/json.hpp"
+#include "base/text.hpp"
 
 namespace weft::control {
 
@@ -32,7 +32,12 @@ void Estate::load(Store& store) {
                    .name = chunk.text("Name"),
                    .size_bytes = chunk.number("SizeBytes"),
                    .keep = chunk.flag("Keep"),
-                   .state = chunk.flag("Ended") ? Chunk::State::ended : Chunk::State::live});
+                   .state = chunk.flag("Ended") ? Chunk::State::ended : Chunk::State::live,
+                   .request = chunk.text_or("Request", "")});
+  }
+  for (const auto& [id, document] : store.load(Kind::absentee)) {
+    const Json json = parse_object(document);
+    ledger_.add_absentee(id, {Fields(json).text("Pool"), Fields(json).text("Name")});
   }
   for (const auto& [id, document] : store.load(Kind::lease)) {
     const Json json = parse_object(document);
@@ -54,7 +59,14 @@ void Estate::add_pool(const Pool& pool, const Home& home) {
   homes_.emplace(pool.name, home);
   home.agent->on_change = [this, agent = home.agent.get()] {
     for (const auto& [name, other] : homes_) {
-      if (other.agent.get() == agent) ledger_.pools().at(name).available = agent->up();
+      if (other.agent.get() != agent) continue;
+      ledger_.pools().at(name).available = agent->up();
+      while (!agent->up() && copies_.contains(name)) {
+        const auto heir = homes_.find(copies_.extract(name).mapped());
+        // The next check then reconciles with it.
+        if (heir != homes_.end() && heir->second.agent->up())
+          heir->second.agent->take_down("it has regions to take over");
+      }
     }
   };
 }
@@ -62,7 +74,7 @@ void Estate::add_pool(const Pool& pool, const Home& home) {
 void Estate::remove_agent(AgentLink& agent) {
   base::log(base::LogLevel::info, "the agent at {} is removed", agent.origin().url);
   agent.close();
-  for (const std::string& id : chunks_of(agent)) forget(id);
+  for (const std::string& id : chunks_of(agent)) abandon(id);
   std::erase_if(ledger_.pools(),
                 [&](const auto& pool) { return homes_.at(pool.first).agent.get() == &agent; });
   std::erase_if(homes_, [&](const auto& home) { return home.second.agent.get() == &agent; });
@@ -176,12 +188,27 @@ void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::strin
     const std::string id = chunk.identifier("Id");
     const auto home = homes_.find(chunk.text("Pool"));
     if (home == homes_.end() || home->second.agent != agent) continue;
+    if (const Chunk* known = ledger_.find(id); known != nullptr && home_of(*known).agent != agent) {
+      if (home_of(*known).agent->up()) {
+        base::log(base::LogLevel::warning, "the pool {} has a copy of a region of {}, which is left alone",
+                  home->first, known->pool);
+        copies_.emplace(known->pool, home->first);
+        continue;
+      }
+      // Its directory or device has moved to a pool of another name.
+      abandon(id);
+    }
     present.insert(id);
-    if (ledger_.find(id) != nullptr) continue;
-    ledger_.adopt({.id = id,
-                   .pool = home->first,
-                   .size_bytes = chunk.number("SizeBytes"),
-                   .state = Chunk::State::ended});
+    if (ledger_.find(id) == nullptr) admit(id, home->first, chunk);
+  }
+  for (const auto& [id, absentee] : std::map(ledger_.absentees())) {
+    const auto home = homes_.find(absentee.pool);
+    if (home == homes_.end() || home->second.agent != agent) continue;
+    if (!absentee.name.empty()) {
+      base::log(base::LogLevel::warning, "the pool {} is back without the region {}", absentee.pool,
+                base::cited(absentee.name));
+    }
+    drop_absentee(id);
   }
   std::map<std::string, std::string> connections;
   for (const Fields& connection : fields.objects("Connections")) {
@@ -208,6 +235,46 @@ void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::strin
   }
 }
 
+void Estate::abandon(const std::string& id) {
+  const Chunk& chunk = *ledger_.find(id);
+  const bool returns =
+      ledger_.pools().at(chunk.pool).persistent &&
+      (chunk.state == Chunk::State::ended || (chunk.state == Chunk::State::live && chunk.keep));
+  const Absentee absentee{chunk.pool, chunk.name};
+  forget(id);
+  if (!returns) return;
+  ledger_.add_absentee(id, absentee);
+  journal_.put(Kind::absentee, id, to_text({{"Pool", absentee.pool}, {"Name", absentee.name}}));
+}
+
+/// What has a label is erased only on record of its release: this store may be new, or an old backup.
+void Estate::admit(const std::string& id, const std::string& pool, const Fields& chunk) {
+  const auto absentee = ledger_.absentees().find(id);
+  const bool released = absentee != ledger_.absentees().end() && absentee->second.name.empty();
+  drop_absentee(id);
+  Chunk entry{.id = id, .pool = pool, .size_bytes = chunk.number("SizeBytes"), .state = Chunk::State::ended};
+  if (chunk.has("Name") && !released) {
+    entry.account = chunk.text("Account");
+    entry.name = chunk.text("Name");
+    entry.request = chunk.text("Request");
+    entry.keep = true;
+    entry.state = Chunk::State::live;
+    if (ledger_.is_taken(entry.name)) {
+      entry.name = base::stand_in_name(id);
+      base::log(base::LogLevel::warning,
+                "another region is named {}, so the one in the pool {} is served as {}",
+                base::cited(chunk.text("Name")), pool, entry.name);
+    }
+  }
+  save(ledger_.adopt(std::move(entry)));
+}
+
+void Estate::drop_absentee(const std::string& id) {
+  if (!ledger_.absentees().contains(id)) return;
+  journal_.erase(Kind::absentee, id);
+  ledger_.drop_absentee(id);
+}
+
 std::vector<std::string> Estate::chunks_of(const AgentLink& agent) const {
   std::vector<std::string> ids;
   for (const auto& [id, chunk] : ledger_.chunks()) {
@@ -223,6 +290,7 @@ void Estate::save(const Chunk& chunk) {
                         {"Name", chunk.name},
                         {"SizeBytes", chunk.size_bytes},
                         {"Keep", chunk.keep},
+                        {"Request", chunk.request},
                         {"Ended", chunk.state == Chunk::State::ended}}));
 }
 

@@ -1,6 +1,7 @@
 // The service's chunks and leases, kept in step with its store and its agents.
 #pragma once
 
+#include "control/redfish/json.hpp"
 #include "control/redfish/routes.hpp"
 #include "control/service/agent_link.hpp"
 #include "control/service/lease_table.hpp"
@@ -40,7 +41,7 @@ class Estate {
   }
 
   void add_pool(const Pool& pool, const Home& home);
-  /// Its pools go, with all their chunks and leases.
+  /// Its pools go, with all their chunks and leases. Those that their pools keep become absentees.
   void remove_agent(AgentLink& agent);
 
   /// A lease that holds its chunk but is not yet granted.
@@ -74,6 +75,11 @@ class Estate {
   void drop(const std::string& lease);
   void disconnect(const std::shared_ptr<AgentLink>& agent, const std::string& path, const Loop::Task& done);
   std::vector<std::string> chunks_of(const AgentLink& agent) const;
+  /// Forgets a chunk whose agent has left, but not its name if it will come back.
+  void abandon(const std::string& id);
+  /// Enters a chunk that an agent has and the ledger lacks.
+  void admit(const std::string& id, const std::string& pool, const Fields& chunk);
+  void drop_absentee(const std::string& id);
   void reconcile(const std::shared_ptr<AgentLink>& agent, const std::string& inventory);
   void take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer);
 
@@ -83,6 +89,9 @@ class Estate {
   Ledger ledger_;
   LeaseTable leases_;
   std::map<std::string, Home> homes_;
+  /// Pools that have a copy of another's region, by that other. It may have died unnoticed, and left them the
+  /// original.
+  std::multimap<std::string, std::string> copies_;
 };
 
 }  // namespace weft::control

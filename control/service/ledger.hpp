@@ -29,6 +29,13 @@ struct Chunk {
   bool keep = false;
   State state = State::pending;
   std::set<std::string> leases{};
+  std::string request{};  ///< that made it, if it was learnt of from its agent's label
+};
+
+/// A kept chunk of a persistent pool whose agent has left. It comes back with the agent.
+struct Absentee {
+  std::string pool;
+  std::string name;  ///< stays taken meanwhile; empty if the chunk was released, and has yet to be erased
 };
 
 /// How long a request that only set-aside memory could serve waits for it. A holder's release can
@@ -51,6 +58,7 @@ class Ledger {
   Chunk& adopt(Chunk chunk);
 
   Chunk* find(const std::string& id) noexcept;
+  Chunk* find_name(const std::string& name) noexcept;
   /// The live chunk of that name. Throws.
   Chunk& named(const std::string& name);
 
@@ -59,7 +67,17 @@ class Ledger {
   /// Gives the memory back to its pool and account. An unknown chunk is ignored.
   void forget(const std::string& id);
 
+  const std::map<std::string, Absentee>& absentees() const noexcept { return absentees_; }
+  void add_absentee(const std::string& id, Absentee absentee);
+  void drop_absentee(const std::string& id);
+  /// By a chunk in any state, or by an absentee.
+  bool is_taken(const std::string& name) const {
+    return names_.contains(name) || absent_names_.contains(name);
+  }
+
  private:
+  /// Throws if the name is an absentee's.
+  void check_present(const std::string& name, Errc code) const;
   struct Charge {
     std::uint64_t used_bytes = 0;
     std::uint64_t set_aside_bytes = 0;
@@ -73,6 +91,8 @@ class Ledger {
   Pools pools_;
   std::map<std::string, Chunk> chunks_;
   std::unordered_map<std::string, Chunk*> names_;
+  std::map<std::string, Absentee> absentees_;
+  std::unordered_map<std::string, std::string> absent_names_;  ///< each one's pool
   std::unordered_map<std::string, Charge> charges_;
 };
 

@@ -108,7 +108,8 @@ Json Tree::show(const Chunk& chunk) const {
               {"Account", chunk.account}};
   if (!chunk.name.empty()) oem["Name"] = chunk.name;
   if (!chunk.keep) oem["ExpiresInMilliseconds"] = left.count();
-  Json body = chunk_resource(estate_.path_of(chunk), chunk.size_bytes);
+  Json body = chunk_resource(estate_.path_of(chunk), chunk.size_bytes,
+                             estate_.ledger().pools().at(chunk.pool).persistent);
   body["Status"] = health(estate_.home_of(chunk).agent->up());
   body["Oem"] = weft_oem("MemoryChunks", std::move(oem));
   return body;

@@ -17,7 +17,7 @@ Region::Access access_of(std::uint32_t flags) {
 }
 
 control::LeaseRequest lease_request_of(const weft_request& request, const base::Config& config) {
-  check_flags(request.flags, WEFT_MAPPABLE | WEFT_KEEP | WEFT_ON_NODE);
+  check_flags(request.flags, WEFT_MAPPABLE | WEFT_KEEP | WEFT_ON_NODE | WEFT_PERSISTENT);
   const std::uint32_t tier = request.tier;
   if (tier > WEFT_TIER_PERSISTENT) base::fail(Errc::invalid_argument, "{} is not a weft_tier", tier);
   return {.size_bytes = request.size,
@@ -26,7 +26,8 @@ control::LeaseRequest lease_request_of(const weft_request& request, const base::
           .node = (request.flags & WEFT_ON_NODE) != 0 ? std::optional(request.node) : std::nullopt,
           .pool = request.pool == nullptr ? "" : request.pool,
           .name = request.name == nullptr ? "" : request.name,
-          .keep = (request.flags & WEFT_KEEP) != 0};
+          .keep = (request.flags & WEFT_KEEP) != 0,
+          .persistent = (request.flags & WEFT_PERSISTENT) != 0};
 }
 
 // Checks what every call that makes a region takes, before anything is leased.
@@ -63,7 +64,7 @@ weft_status weft_acquire(weft_runtime* runtime, const weft_request* request, wef
       return Region::of_lease(core, std::move(lease), {.mappable = (given.flags & WEFT_MAPPABLE) != 0});
     } catch (const Error&) {
       // Kept memory would outlast the call that failed to give it.
-      if (wanted.keep) guard([&] { core->leases().release_name(wanted.name); });
+      if (wanted.kept()) guard([&] { core->leases().release_name(wanted.name); });
       throw;
     }
   });
@@ -88,6 +89,14 @@ weft_status weft_expose(weft_runtime* runtime, void* data, size_t size, uint32_t
 weft_status weft_redeem(weft_runtime* runtime, const char* ticket, uint32_t flags, weft_region** region) {
   return make_region(runtime, region, [&](const auto& core) {
     return Region::of_ticket(core, &required(ticket, "ticket"), access_of(flags));
+  });
+}
+
+weft_status weft_map_window(weft_runtime* runtime, const weft_window* window, weft_region** region) {
+  return make_region(runtime, region, [&](const auto& core) {
+    const weft_window given = read_struct(&required(window, "window"));
+    check_flags(given.flags, WEFT_NOT_COHERENT);
+    return Region::of_window(core, given);
   });
 }
 

@@ -103,6 +103,10 @@ weft_status weft_shared_heap_open(weft_region* region, weft_shared_heap** heap) 
       weft::base::fail(weft::Errc::unsupported,
                        "a shared heap needs a region with a pointer; acquire or attach it as mappable");
     }
+    if (core.is_window()) {
+      weft::base::fail(weft::Errc::unsupported,
+                       "a shared heap's lock works within one host; in a window, give each rank an Arena");
+    }
     require_lease(core);
     result = OpenHeaps::instance().open(core);
   });

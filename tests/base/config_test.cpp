@@ -69,13 +69,16 @@ TEST_F(Configuration, EveryKeyIsRead) {
   EXPECT_EQ(config.transport, Path::fabric);
   EXPECT_EQ(config.timeout, 500ms);
   EXPECT_EQ(config.log_level, LogLevel::debug);
-  EXPECT_THAT(config.fabric, testing::FieldsAre("tcp", "127.0.0.2", false, 4096U, true));
+  EXPECT_THAT(config.fabric, testing::FieldsAre("tcp", "127.0.0.2", testing::IsEmpty(), false, 4096U, true));
   EXPECT_EQ(config.daemon.lease_term, 2min);
   EXPECT_EQ(config.daemon.max_names, 3U);
   EXPECT_EQ(config.daemon.quota_bytes, 1536_MiB);
-  EXPECT_THAT(config.pools, testing::ElementsAre(testing::FieldsAre("near", 1_GiB, 0U, "", HugePages::prefer),
-                                                 testing::FieldsAre("far", 8192U, std::nullopt, "/dev/shm",
-                                                                    HugePages::never)));
+  std::vector<std::tuple<std::string, std::uint64_t, std::optional<unsigned>, std::string, HugePages>> pools;
+  for (const PoolConfig& pool : config.pools)
+    pools.emplace_back(pool.name, pool.size_bytes, pool.node, pool.directory, pool.huge_pages);
+  EXPECT_THAT(pools, testing::ElementsAre(
+                         testing::FieldsAre("near", 1_GiB, 0U, "", HugePages::prefer),
+                         testing::FieldsAre("far", 8192U, std::nullopt, "/dev/shm", HugePages::never)));
 }
 
 TEST_F(Configuration, AFileAsWindowsSavesAndPeopleTypeItWorks) {

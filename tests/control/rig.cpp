@@ -24,7 +24,7 @@ base::ChunkId FakeSource::create(const base::PoolConfig& pool, std::uint64_t siz
   return chunks_.emplace(base::ChunkId{++created_}, Chunk{size_bytes, std::move(on_freed)}).first->first;
 }
 
-base::Descriptor FakeSource::grant(base::ChunkId chunk, base::Rights rights) {
+base::Descriptor FakeSource::grant(base::ChunkId chunk, base::Rights rights, base::Reach /*reach*/) {
   const auto lock = enter(Step::grant);
   if (!chunks_.contains(chunk)) base::fail(Errc::not_found, "the chunk is destroyed");
   const std::uint64_t size_bytes = chunks_.at(chunk).size_bytes;

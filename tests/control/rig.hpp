@@ -28,7 +28,12 @@ class FakeSource final : public base::MemorySource {
 
   base::ChunkId create(const base::PoolConfig& pool, std::uint64_t size_bytes,
                        std::function<void()> on_freed) override;
-  base::Descriptor grant(base::ChunkId chunk, base::Rights rights) override;
+  base::Stock open(const base::PoolConfig& pool,
+                   const std::function<void(const std::string&)>& /*on_freed*/) override {
+    return {pool.size_bytes};
+  }
+  void keep(base::ChunkId /*chunk*/, const base::Label& /*label*/) override {}
+  base::Descriptor grant(base::ChunkId chunk, base::Rights rights, base::Reach reach) override;
   void revoke(const base::Token& token) override;
   void destroy(base::ChunkId chunk) override;
 

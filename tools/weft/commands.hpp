@@ -27,6 +27,7 @@ struct Context {
 struct UpOptions {
   std::optional<std::string> directory;
   std::optional<std::uint64_t> memory_bytes;
+  std::optional<std::uint64_t> persistent_bytes;
   std::optional<std::chrono::nanoseconds> lease_term;
   std::vector<std::string> command;
 };

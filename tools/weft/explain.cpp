@@ -60,9 +60,10 @@ Table tiers() {
     const bool measured = (tier == Tier::latency ? best.latency_ns : best.bandwidth_mib_per_s).has_value();
     const char* reason = tier == Tier::persistent ? "it is the nearest that is persistent"
                          : ranked.size() == 1     ? "it is the only node"
-                         : tier == Tier::capacity ? "it is the largest"
-                         : measured               ? "the firmware's figures say so"
-                                                  : "by distance and kind; the firmware gives no figures";
+                         : tier == Tier::capacity
+                             ? (best.expander ? "it is the largest that has no CPUs" : "it is the largest")
+                         : measured ? "the firmware's figures say so"
+                                    : "by distance and kind; the firmware gives no figures";
     table.rows.push_back({text_cell(base::name_of(tier)), number_cell(best.index), text_cell(reason)});
   }
   return table;

@@ -119,6 +119,10 @@ class LeaseBroker::Account {
     auto region = ready_ ? std::move(ready_) : lease_most({request.needed_bytes, request.wanted_bytes});
     const weft_region_info info = region->info();
     const base::Fd file = region->take_file();
+    if (!file)
+      base::fail(Errc::unsupported,
+                 "the pool {} is a device, which cannot hold a program's heap; name another with --pool",
+                 info.pool);
     leases_.emplace(info.id, std::move(region));
     answer(connection, {.lease = info.id, .size_bytes = info.size, .page_bytes = info.page_size}, file);
   }

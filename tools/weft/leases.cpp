@@ -39,11 +39,13 @@ void list_pools(const Context& context) {
                {"FREE", "free_bytes"},
                {"SET ASIDE", "set_aside_bytes"},
                {"MAPPABLE", "mappable"},
-               {"AVAILABLE", "available"}}};
+               {"AVAILABLE", "available"},
+               {"PERSISTENT", "persistent"}}};
   for (const control::PoolInfo& pool : find_pools(context.config())) {
     table.rows.push_back({text_cell(pool.name), text_cell(pool.host), number_cell(pool.node),
                           size_cell(pool.size_bytes), size_cell(pool.free_bytes),
-                          size_cell(pool.set_aside_bytes), flag_cell(pool.local), flag_cell(pool.available)});
+                          size_cell(pool.set_aside_bytes), flag_cell(pool.local), flag_cell(pool.available),
+                          flag_cell(pool.persistent)});
   }
   print_table(table, context.json);
 }

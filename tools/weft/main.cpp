@@ -87,9 +87,11 @@ class CommandLine {
     auto& command = add_command("up", "Run a whole fabric on loopback, until interrupted or for `-- COMMAND`",
                                 "up --memory 4G -- ./my-program", [this] { status_ = up(context_, up_); });
     add(command, "--dir", "DIR", up_.directory, as_typed,
-        "Keep the service's state here (default: discard it)");
+        "Keep the service's state and the persistent regions here (default: discard them)");
     add(command, "--memory", "SIZE", up_.memory_bytes, base::parse_size,
         "The pool's size (default: the pools in weft.toml, else 1G)");
+    add(command, "--persistent", "SIZE", up_.persistent_bytes, base::parse_size,
+        "The persistent pool's size, or 0 for none (default: those in weft.toml, else 1G)");
     add(command, "--lease-term", "TIME", up_.lease_term, base::parse_duration,
         "How long a dead holder's lease lasts (default: 30s)");
   }
@@ -130,6 +132,8 @@ class CommandLine {
     take.add_option("--pool", request_.pool, "Only from this pool");
     add(take, "--tier", "TIER", request_.tier, base::parse_tier,
         "any, latency, bandwidth, capacity or persistent");
+    take.add_flag("--persistent", request_.persistent,
+                  "From a persistent pool, so that it outlasts every restart");
     add_json(take);
 
     add_command("release", "End a named region, for all of its holders", "release table",

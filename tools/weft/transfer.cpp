@@ -67,7 +67,8 @@ void put(const Context& context, const Transfer& transfer) {
   Queue queue = runtime.queue();
   in_pieces(transfer, input.size_bytes(), "write", [&](std::uint64_t offset, std::span<std::byte> piece) {
     input.read(piece);
-    return queue.put(region, offset, piece);
+    const std::error_code error = queue.put(region, offset, piece);
+    return error || !region.persistent() ? error : queue.persist(region, offset, piece.size());
   });
   tell(fmt::format("put {} bytes at offset {} of {}, which has {}", input.size_bytes(), transfer.offset,
                    base::cited(transfer.name), base::format_size(region.size())));

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <array>
 #include <filesystem>
 
@@ -146,6 +147,14 @@ int up(const Context& context, const UpOptions& options) try {
   words = {weftd, "--join", service.ready(), "--address", "127.0.0.1"};
   if (options.memory_bytes || config.pools.empty()) {
     words.push_back(fmt::format("--memory={}", options.memory_bytes.value_or(default_memory_bytes)));
+  }
+  const bool has_persistent =
+      !options.memory_bytes &&
+      std::any_of(config.pools.begin(), config.pools.end(), [](const auto& pool) { return pool.persistent; });
+  if (const std::uint64_t size =
+          options.persistent_bytes.value_or(has_persistent ? 0 : default_memory_bytes)) {
+    words.insert(words.end(),
+                 {fmt::format("--persistent={}", size), "--persistent-dir", directory / "persistent"});
   }
   Daemon agent("agent", words, signals, lifeline);
 

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/host.hpp"
 #include "base/units.hpp"
+#include "control/agents/hardware.hpp"
 #include "tools/weftd/roles.hpp"
 
 namespace {
@@ -18,8 +19,30 @@ constexpr const char* examples = R"(Examples:
   WEFT_CA=ca.pem WEFT_TOKEN=$(cat admin.token) weftd --join https://head:8443 --memory 64G)";
 
 struct Options {
-  std::string config, directory, listen = "127.0.0.1:0", lease_term, join, memory, pool, address;
+  std::string config, directory, listen = "127.0.0.1:0", lease_term, join, memory, pool, address, persistent,
+                                 persistent_dir;
+  bool far_nodes = false;
 };
+
+/// The pools that options add to the others. They are named after --pool, or else the host.
+void add_pools(const Options& options, std::vector<base::PoolConfig>& pools) {
+  const std::string stem = (options.pool.empty() ? base::host_name() : options.pool).substr(0, 52);
+  if (options.far_nodes) {
+    for (const control::FarNode& node : control::find_hardware().nodes) {
+      const auto has_it = [&](const base::PoolConfig& pool) { return pool.node == node.index; };
+      if (std::none_of(pools.begin(), pools.end(), has_it))
+        pools.push_back({fmt::format("{}-node{}", stem, node.index), node.size_bytes, node.index});
+    }
+  }
+  if (!options.persistent.empty()) {
+    if (options.persistent_dir.empty())
+      base::fail(Errc::invalid_argument, "--persistent-dir is empty; name a directory");
+    pools.push_back({.name = stem + "-persistent",
+                     .size_bytes = base::parse_size(options.persistent),
+                     .directory = options.persistent_dir,
+                     .persistent = true});
+  }
+}
 
 void run(const Options& options) {
   base::Config config = base::load_config(options.config);
@@ -39,6 +62,7 @@ void run(const Options& options) {
                  "weft.toml has no [[pool]] named {}; add one, or give --memory SIZE", options.pool);
     }
   }
+  add_pools(options, config.pools);
   // An address in weft.toml counts unless it is the default, which no other host could reach.
   const bool configured = config.fabric.address != base::FabricConfig().address;
   daemon::run_agent(config, options.address.empty() && configured ? config.fabric.address : options.address);
@@ -69,6 +93,15 @@ int parse_and_run(int argc, char** argv) {
       "Serve one pool of this size, in place of those in weft.toml")
       ->needs(agent);
   add("Agent", "--pool", "NAME", options.pool, "That pool's name; by default the host's")->needs(agent);
+  CLI::Option* persistent =
+      add("Agent", "--persistent", "SIZE", options.persistent, "Also serve a persistent pool of this size")
+          ->needs(agent);
+  persistent->needs(
+      add("Agent", "--persistent-dir", "DIR", options.persistent_dir, "Where that keeps its regions")
+          ->needs(persistent));
+  app.add_flag("--far-nodes", options.far_nodes, "Also serve each NUMA node that has no CPUs")
+      ->group("Agent")
+      ->needs(agent);
   add("Agent", "--address", "IP", options.address,
       "Where to listen; by default the address that routes to URL")
       ->needs(agent);

@@ -97,6 +97,8 @@ void run_agent(base::Config config, const std::string& address) {
   // The service must see a loopback address for what it is, even if it was given by a name.
   if (const std::string ip = address_of(config.fabric.address); control::is_loopback(ip))
     config.fabric.address = ip;
+  control::check_pools(config.pools);
+  const control::Hardware hardware = control::prepare_devices(config.pools);
   std::string pools;
   for (const base::PoolConfig& pool : config.pools) pools += (pools.empty() ? "" : ",") + pool.name;
 
@@ -110,7 +112,8 @@ void run_agent(base::Config config, const std::string& address) {
                                   [&](const Error& error) {
                                     refusal = std::make_exception_ptr(error);
                                     loop.stop();
-                                  }});
+                                  }},
+                             hardware);
   loop.run();
   if (refusal) std::rethrow_exception(refusal);
   agent.withdraw();

@@ -30,13 +30,18 @@ struct AtomicCall {
   std::uint32_t type;
 };
 
+/// Whether an operation on mapped memory that failed so may have been applied all the same.
+constexpr bool leaves_doubt(base::Status status) noexcept {
+  return status == WEFT_ERROR_TIMED_OUT || status == WEFT_ERROR_PEER_LOST;
+}
+
 /// Of memory that other hosts map, where the hardware does not keep their caches in step. Thread-safe.
 class Coherence {
  public:
   /// Both work on every cache line that the range touches.
   virtual void publish(Range range) const noexcept = 0;
   virtual void refresh(Range range) const noexcept = 0;
-  /// After a failure it may or may not have been applied.
+  /// Its failures may leave doubt.
   virtual base::Status atomic(const AtomicCall& call, std::uint64_t& previous) noexcept = 0;
 
  protected:

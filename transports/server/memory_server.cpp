@@ -27,33 +27,63 @@ void MemoryServer::add_rails(base::Descriptor& descriptor) const {
   std::vector<base::Rail>& rails = descriptor.extents.at(0).copies.at(0).rails;
   rails = listening->ip_rails();
   const std::shared_ptr<const Grant> grant = find(descriptor.token);
-  if (grant && grant->chunk->segment() != nullptr) rails.insert(rails.begin(), listening->local_rail());
+  if (grant && grant->chunk->has_file() && grant->reach == base::Reach::any_path)
+    rails.insert(rails.begin(), listening->local_rail());
 }
 
 base::ChunkId MemoryServer::expose(std::span<std::byte> memory) {
   return registry_.add(std::make_shared<Chunk>(memory), {});
 }
 
-base::ChunkId MemoryServer::create(const base::PoolConfig& pool, std::uint64_t size_bytes,
-                                   std::function<void()> on_freed) {
-  return registry_.add(std::make_shared<Chunk>(pool, size_bytes), std::move(on_freed));
+base::Stock MemoryServer::open(const base::PoolConfig& pool,
+                               const std::function<void(const std::string&)>& on_freed) {
+  mapped::OpenStore opened = pool.on_device() ? mapped::open_device(pool) : mapped::open_directory(pool);
+  base::Stock stock{opened.size_bytes, opened.granule_bytes};
+  for (auto& [plot, label] : opened.kept) {
+    const auto chunk = std::make_shared<Chunk>(std::move(plot), label.size_bytes);
+    stock.kept.emplace_back(registry_.add(chunk, std::bind_front(on_freed, label.id)), label);
+  }
+  const std::scoped_lock lock(mutex_);
+  stores_[pool.name] = std::move(opened.store);
+  return stock;
 }
 
-base::Descriptor MemoryServer::grant(base::ChunkId chunk, base::Rights rights) {
-  const auto [token, granted] = registry_.grant(chunk, rights == base::Rights::read_write);
+base::ChunkId MemoryServer::create(const base::PoolConfig& pool, std::uint64_t size_bytes,
+                                   std::function<void()> on_freed) {
+  if (!pool.stored()) return registry_.add(std::make_shared<Chunk>(pool, size_bytes), std::move(on_freed));
+  std::unique_lock lock(mutex_);
+  const std::shared_ptr<mapped::Store> store = stores_.at(pool.name);
+  lock.unlock();
+  return registry_.add(std::make_shared<Chunk>(store->create(size_bytes), size_bytes), std::move(on_freed));
+}
+
+void MemoryServer::keep(base::ChunkId chunk, const base::Label& label) {
+  const std::shared_ptr<Chunk> found = registry_.find(chunk);
+  if (!found || !found->memory(false).bounds.persistent)
+    base::fail(Errc::unsupported, "the memory is not persistent");
+  found->plot()->keep(label);
+}
+
+base::Descriptor MemoryServer::grant(base::ChunkId chunk, base::Rights rights, base::Reach reach) {
+  const auto [token, granted] = registry_.grant(chunk, rights == base::Rights::read_write, reach);
   const std::uint64_t size_bytes = granted->chunk->memory(false).bounds.size;
-  base::Descriptor descriptor{.epoch = granted->epoch,
-                              .size_bytes = size_bytes,
-                              .rights = rights,
-                              .token = token,
-                              .extents = {{0, size_bytes, {{id_, host_, {}}}}}};
+  base::Descriptor descriptor{
+      .epoch = granted->epoch,
+      .size_bytes = size_bytes,
+      .rights = rights,
+      .token = token,
+      .extents = {{0, size_bytes, {{id_, host_, {}, reach == base::Reach::through_server}}}}};
   add_rails(descriptor);
   return descriptor;
 }
 
 void MemoryServer::revoke(const base::Token& token) { withdraw(registry_.remove(token)); }
 
-void MemoryServer::destroy(base::ChunkId chunk) { withdraw(registry_.remove(chunk)); }
+void MemoryServer::destroy(base::ChunkId chunk) {
+  if (const std::shared_ptr<Chunk> found = registry_.find(chunk); found && found->plot() != nullptr)
+    found->plot()->erase();
+  withdraw(registry_.remove(chunk));
+}
 
 // The loop gets copies, so that as a rule the memory is freed on this thread and stalls no client.
 void MemoryServer::withdraw(const Registry::Grants& grants) {

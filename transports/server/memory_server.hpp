@@ -2,6 +2,8 @@
 // exposes memory.
 #pragma once
 
+#include <map>
+
 #include "transports/server/registry.hpp"
 
 namespace weft::server {
@@ -27,9 +29,13 @@ class MemoryServer final : public base::MemorySource {
   /// For a holder in this process, which needs no path. Null if the token is not good.
   std::shared_ptr<const Grant> find(const base::Token& token) const { return registry_.find(token); }
 
+  base::Stock open(const base::PoolConfig& pool,
+                   const std::function<void(const std::string&)>& on_freed) override;
   base::ChunkId create(const base::PoolConfig& pool, std::uint64_t size_bytes,
                        std::function<void()> on_freed) override;
-  base::Descriptor grant(base::ChunkId chunk, base::Rights rights) override;
+  void keep(base::ChunkId chunk, const base::Label& label) override;
+  base::Descriptor grant(base::ChunkId chunk, base::Rights rights,
+                         base::Reach reach = base::Reach::any_path) override;
   void revoke(const base::Token& token) override;
   void destroy(base::ChunkId chunk) override;
 
@@ -42,6 +48,7 @@ class MemoryServer final : public base::MemorySource {
   const std::string host_;
   Registry registry_;
   mutable std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<mapped::Store>> stores_;  ///< by pool
   std::unique_ptr<Loop> loop_;
 };
 

@@ -9,19 +9,37 @@ Chunk::Chunk(const base::PoolConfig& pool, std::uint64_t size_bytes)
 
 Chunk::Chunk(std::span<std::byte> exposed) : inbox_(std::make_unique<program::Inbox>()), bytes_(exposed) {}
 
+Chunk::Chunk(std::unique_ptr<mapped::Plot> plot, std::uint64_t size_bytes)
+    : plot_(std::move(plot)), bytes_(plot_->mapping().bytes().first(size_bytes)) {}
+
 Chunk::~Chunk() {
   segment_.reset();
+  plot_.reset();
   if (when_freed_) when_freed_();
 }
 
-mapped::Terms Chunk::terms(const Grant& /*grant*/) const noexcept { return {}; }
-
-base::Fd Chunk::share(const Grant& /*grant*/, bool writable) const {
-  if (!segment_) base::fail(Errc::unsupported, "this memory cannot be mapped");
-  return segment_->share(writable);
+program::Memory Chunk::memory(bool writable) const noexcept {
+  const bool persistent = plot_ && plot_->terms().has(mapped::Terms::persistent);
+  return {bytes_.data(),
+          {bytes_.size(), writable, persistent},
+          inbox_.get(),
+          persistent ? &plot_->mapping() : nullptr};
 }
 
-bool Chunk::allows_keys(bool /*by_adapter*/) const noexcept { return true; }
+mapped::Terms Chunk::terms(const Grant& /*grant*/) const noexcept {
+  return plot_ ? plot_->terms() : mapped::Terms{};
+}
+
+base::Fd Chunk::share(const Grant& grant, bool writable) const {
+  if (!has_file() || grant.reach != base::Reach::any_path)
+    base::fail(Errc::unsupported, "this memory cannot be mapped");
+  return plot_ ? plot_->share(writable) : segment_->share(writable);
+}
+
+// The page cache does not see what an adapter writes, so a persist would take those pages for clean.
+bool Chunk::allows_keys(bool by_adapter) const noexcept {
+  return !(by_adapter && plot_ && plot_->mapping().cached());
+}
 
 base::ChunkId Registry::add(std::shared_ptr<Chunk> chunk, std::function<void()> on_freed) {
   const std::scoped_lock lock(mutex_);
@@ -30,15 +48,22 @@ base::ChunkId Registry::add(std::shared_ptr<Chunk> chunk, std::function<void()> 
   return id;
 }
 
-std::pair<base::Token, std::shared_ptr<Grant>> Registry::grant(base::ChunkId chunk, bool writable) {
+std::pair<base::Token, std::shared_ptr<Grant>> Registry::grant(base::ChunkId chunk, bool writable,
+                                                               base::Reach reach) {
   const base::Token token = base::Token::random();
   const std::scoped_lock lock(mutex_);
   const auto found = chunks_.find(chunk);
   if (found == chunks_.end()) base::fail(Errc::not_found, "the memory has been released");
-  auto grant = std::make_shared<Grant>(Grant{found->second.chunk, writable});
+  auto grant = std::make_shared<Grant>(Grant{found->second.chunk, writable, reach});
   found->second.tokens.push_back(token);
   grants_.emplace(token, GrantEntry{chunk, grant});
   return {token, std::move(grant)};
+}
+
+std::shared_ptr<Chunk> Registry::find(base::ChunkId chunk) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = chunks_.find(chunk);
+  return found == chunks_.end() ? nullptr : found->second.chunk;
 }
 
 std::shared_ptr<Grant> Registry::find(const base::Token& token) const {

@@ -10,7 +10,7 @@
 
 #include "base/memory_source.hpp"
 #include "transports/mapped/segment.hpp"
-#include "transports/mapped/terms.hpp"
+#include "transports/mapped/store.hpp"
 #include "transports/program/executor.hpp"
 #include "transports/program/inbox.hpp"
 
@@ -23,16 +23,17 @@ struct Grant;
 class Chunk {
  public:
   Chunk(const base::PoolConfig& pool, std::uint64_t size_bytes);
+  Chunk(std::unique_ptr<mapped::Plot> plot, std::uint64_t size_bytes);
   explicit Chunk(std::span<std::byte> exposed);
   Chunk(const Chunk&) = delete;
   Chunk& operator=(const Chunk&) = delete;
   ~Chunk();
 
-  program::Memory memory(bool writable) const noexcept {
-    return {bytes_.data(), {bytes_.size(), writable}, inbox_.get()};
-  }
-  /// Null for exposed memory, which no other process can map.
-  const mapped::Segment* segment() const noexcept { return segment_.get(); }
+  program::Memory memory(bool writable) const noexcept;
+  /// False for exposed memory, which no other process can map.
+  bool has_file() const noexcept { return segment_ || plot_; }
+  /// Null unless it is of a stored pool.
+  mapped::Plot* plot() const noexcept { return plot_.get(); }
   std::uint64_t page_bytes() const noexcept { return segment_ ? segment_->page_bytes() : 0; }
   int node() const noexcept { return node_; }
 
@@ -47,6 +48,7 @@ class Chunk {
 
  private:
   std::unique_ptr<mapped::Segment> segment_;
+  std::unique_ptr<mapped::Plot> plot_;
   std::unique_ptr<program::Inbox> inbox_;
   std::span<std::byte> bytes_;
   int node_ = -1;
@@ -66,6 +68,7 @@ struct Grant {
 
   std::shared_ptr<Chunk> chunk;
   bool writable = false;
+  base::Reach reach = base::Reach::any_path;
   std::uint64_t epoch = 1;
   std::set<Holder> holders{};  ///< only the server's thread uses it
 };
@@ -77,7 +80,10 @@ class Registry {
 
   base::ChunkId add(std::shared_ptr<Chunk> chunk, std::function<void()> on_freed);
   /// Throws Errc::not_found.
-  std::pair<base::Token, std::shared_ptr<Grant>> grant(base::ChunkId chunk, bool writable);
+  std::pair<base::Token, std::shared_ptr<Grant>> grant(base::ChunkId chunk, bool writable,
+                                                       base::Reach reach = base::Reach::any_path);
+  /// Null if it has been removed.
+  std::shared_ptr<Chunk> find(base::ChunkId chunk) const;
   /// Null if the token is not, or no longer, good.
   std::shared_ptr<Grant> find(const base::Token& token) const;
 

@@ -1,0 +1,105 @@
+#include "transports/mapped/pmem.hpp"
+
+#include <libpmem2.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <memory>
+
+#include "base/shared_library.hpp"
+
+namespace weft::mapped {
+namespace {
+
+struct Library : base::SharedLibrary {
+  Library() : SharedLibrary("libpmem2.so.1", "libpmem2", Errc::unsupported) {}
+
+  WEFT_IMPORT(pmem2_config_delete);
+  WEFT_IMPORT(pmem2_config_new);
+  WEFT_IMPORT(pmem2_config_set_length);
+  WEFT_IMPORT(pmem2_config_set_offset);
+  WEFT_IMPORT(pmem2_config_set_protection);
+  WEFT_IMPORT(pmem2_config_set_required_store_granularity);
+  WEFT_IMPORT(pmem2_errormsg);
+  WEFT_IMPORT(pmem2_get_persist_fn);
+  WEFT_IMPORT(pmem2_map_delete);
+  WEFT_IMPORT(pmem2_map_get_address);
+  WEFT_IMPORT(pmem2_map_get_store_granularity);
+  WEFT_IMPORT(pmem2_map_new);
+  WEFT_IMPORT(pmem2_source_alignment);
+  WEFT_IMPORT(pmem2_source_delete);
+  WEFT_IMPORT(pmem2_source_from_fd);
+  WEFT_IMPORT(pmem2_source_size);
+};
+
+const Library& library() {
+  static const Library loaded;
+  return loaded;
+}
+
+void check(int result, std::string_view name) {
+  if (result == 0) return;
+  base::fail(result == -ENOMEM ? Errc::out_of_memory : Errc::system, "libpmem2 cannot map {}: {}", name,
+             library().pmem2_errormsg());
+}
+
+struct Deleter {
+  void operator()(pmem2_source* source) const noexcept { library().pmem2_source_delete(&source); }
+  void operator()(pmem2_config* config) const noexcept { library().pmem2_config_delete(&config); }
+};
+
+std::unique_ptr<pmem2_source, Deleter> source_of(int fd, std::string_view name) {
+  pmem2_source* source = nullptr;
+  check(library().pmem2_source_from_fd(&source, fd), name);
+  return std::unique_ptr<pmem2_source, Deleter>(source);
+}
+
+}  // namespace
+
+Geometry measure(int fd, std::string_view name) {
+  const auto source = source_of(fd, name);
+  Geometry geometry;
+  check(library().pmem2_source_size(source.get(), &geometry.size_bytes), name);
+  check(library().pmem2_source_alignment(source.get(), &geometry.alignment), name);
+  return geometry;
+}
+
+PmemMapping::PmemMapping(int fd, std::uint64_t offset, std::uint64_t length, bool writable) {
+  constexpr std::string_view name = "the region's memory";
+  const Library& pmem = library();
+  pmem2_config* raw = nullptr;
+  check(pmem.pmem2_config_new(&raw), name);
+  const std::unique_ptr<pmem2_config, Deleter> config(raw);
+  check(pmem.pmem2_config_set_offset(raw, offset), name);
+  check(pmem.pmem2_config_set_length(raw, length), name);
+  check(pmem.pmem2_config_set_protection(raw, PMEM2_PROT_READ | (writable ? PMEM2_PROT_WRITE : 0)), name);
+  check(pmem.pmem2_config_set_required_store_granularity(raw, PMEM2_GRANULARITY_PAGE), name);
+  check(pmem.pmem2_map_new(&map_, raw, source_of(fd, name).get()), name);
+  bytes_ = {static_cast<std::byte*>(pmem.pmem2_map_get_address(map_)), length};
+
+  const pmem2_granularity granularity = pmem.pmem2_map_get_store_granularity(map_);
+  // libpmem2's own function for pages takes a lock, and aborts the process when the disk fails.
+  if (granularity != PMEM2_GRANULARITY_PAGE) flush_ = pmem.pmem2_get_persist_fn(map_);
+  rule_ = granularity == PMEM2_GRANULARITY_PAGE         ? "writes pages back"
+          : granularity == PMEM2_GRANULARITY_CACHE_LINE ? "flushes cache lines"
+                                                        : "is a fence";
+}
+
+PmemMapping::~PmemMapping() { library().pmem2_map_delete(&map_); }
+
+base::Status PmemMapping::persist(program::Range range) const noexcept {
+  if (flush_ != nullptr) {
+    flush_(range.data(), range.size());
+    return WEFT_OK;
+  }
+  const std::size_t head = reinterpret_cast<std::uintptr_t>(range.data()) % getpagesize();
+  // Linux reports a failed write once and then takes the page for clean, so no later success means anything.
+  if (msync(const_cast<std::byte*>(range.data() - head), head + range.size(), MS_SYNC) != 0) failure_ = errno;
+  return failure_ == 0 ? WEFT_OK : WEFT_ERROR_SYSTEM;
+}
+
+void PmemMapping::commit(program::Range range) const {
+  if (persist(range) != WEFT_OK) base::fail_system("write to persistent memory", failure_);
+}
+
+}  // namespace weft::mapped
