@@ -95,6 +95,7 @@ class Interpreter {
       case WEFT_STEP_BREAK_IF: return compare(raw.op, a, b) ? Flow::leave_repeat : Flow::next;
       case WEFT_STEP_WHEN: return compare(raw.op, a, b) ? block(step.body) : Flow::next;
       case WEFT_STEP_REPEAT: return repeat(step);
+      case WEFT_STEP_PERSIST: return persist(step, a, b);
       default: return access(step, a, b);
     }
   }
@@ -109,8 +110,8 @@ class Interpreter {
 
   std::vector<Errc> faults(const weft_step& raw, std::uint64_t offset, std::uint64_t size) const {
     const bool is_atomic = raw.kind == WEFT_STEP_ATOMIC;
-    const bool writes =
-        raw.kind == WEFT_STEP_PUT || raw.kind == WEFT_STEP_STORE || (is_atomic && raw.op != WEFT_ATOMIC_LOAD);
+    const bool writes = raw.kind == WEFT_STEP_PUT || raw.kind == WEFT_STEP_STORE ||
+                        raw.kind == WEFT_STEP_PERSIST || (is_atomic && raw.op != WEFT_ATOMIC_LOAD);
     std::vector<Errc> errors;
     if (writes && run_.read_only) errors.push_back(Errc::read_only);
     if (is_atomic && offset % size != 0) errors.push_back(Errc::misaligned);
@@ -120,6 +121,11 @@ class Interpreter {
       if (!loaded_.contains(raw.a.value)) errors.push_back(Errc::out_of_range);
     }
     return errors;
+  }
+
+  Flow persist(const Step& step, std::uint64_t offset, std::uint64_t size) {
+    const auto errors = run_.persistent ? faults(step.raw, offset, size) : std::vector{Errc::unsupported};
+    return errors.empty() ? Flow::next : fail(step.number, errors);
   }
 
   Flow access(const Step& step, std::uint64_t offset, std::uint64_t operand) {

@@ -93,6 +93,7 @@ class RandomChain {
   static weft_step_kind any_kind(unsigned depth, bool in_repeat) {
     if (in_repeat && one_in(5)) return WEFT_STEP_BREAK_IF;
     if (depth < 3 && one_in(4)) return one_of({WEFT_STEP_WHEN, WEFT_STEP_REPEAT});
+    if (depth < 2 && one_in(Site::current().way().pool.empty() ? 100 : 20)) return WEFT_STEP_PERSIST;
     if (one_in(12)) return one_of({WEFT_STEP_REQUIRE, WEFT_STEP_STOP_IF});
     return one_of({WEFT_STEP_LOAD, WEFT_STEP_LOAD, WEFT_STEP_STORE, WEFT_STEP_GET, WEFT_STEP_PUT,
                    WEFT_STEP_ATOMIC, WEFT_STEP_COMPUTE, WEFT_STEP_ASSIGN});
@@ -125,6 +126,10 @@ class RandomChain {
         raw.a = any_offset();
         raw.b = any_operand();
         raw.c = any_operand();
+        break;
+      case WEFT_STEP_PERSIST:
+        raw.a = any_offset();
+        raw.b = any_operand();
         break;
       case WEFT_STEP_ASSIGN:
         raw.a = {any_of(values_), 0};
@@ -189,7 +194,7 @@ TEST_F(Conformance, RandomChainsMatchTheModel) {
       copy(subject.memory, initial);
       RandomChain chain;
       for (int runs = 0; runs < 3; ++runs) {
-        model::Run run{.memory = array, .read_only = one_in(10)};
+        model::Run run{.memory = array, .read_only = one_in(10), .persistent = subject.region.persistent()};
         Verdict verdict = chain.matches_model(queue, run.read_only ? reader : subject.region, run);
         if (verdict) verdict = same_bytes(subject.memory, array) << " in the region";
         if (!verdict) return verdict << " in run " << runs << " of" << chain.listing();
@@ -198,6 +203,7 @@ TEST_F(Conformance, RandomChainsMatchTheModel) {
     }
     return testing::AssertionSuccess();
   }));
+  EXPECT_NE(endings.erase(Errc::unsupported) != 0, subject.region.persistent());
   EXPECT_EQ(endings, (std::set{Errc{}, Errc::out_of_range, Errc::bad_pointer, Errc::misaligned,
                                Errc::read_only, Errc::condition_failed, Errc::repeat_exhausted}))
       << "the cases should reach every way for a chain to end";

@@ -23,11 +23,13 @@ const std::vector<Way>& ways() {
   using enum Way::Owner;
   const Environment tcp{{"WEFT_TRANSPORT", "fabric"}, {"WEFT_FABRIC_PROVIDER", "tcp"}};
   const Environment strict = tcp + Environment{{"WEFT_FABRIC_STRICT_REGISTRATION", "true"}};
-  // The lab has the devices for the ways from `verbs` on.
+  // The lab has the devices for the ways from `dax` on.
   const Environment verbs{{"WEFT_TRANSPORT", "verbs"}};
   const Environment eager = verbs + Environment{{"WEFT_VERBS_WORK_REQUEST", "0"},
                                                 {"WEFT_VERBS_REGISTRATION", "0"},
                                                 {"WEFT_VERBS_EXTENDED", "false"}};
+  const std::string file = "size = '256M'\ndirectory = 'regions'";
+  const std::string dax = "device = '/dev/dax0.0'\ntrusted = 'admin'";
   static const std::vector<Way> all{
       {"embedded", this_process, Path::mapped},
       {"mapped", weftd, Path::mapped},
@@ -37,7 +39,13 @@ const std::vector<Way>& ways() {
       {"tcp_strict_pinned", weftd, Path::fabric, strict, true},
       {"tcp_one_sided", weftd, Path::fabric, tcp + Environment{{"WEFT_FABRIC_ONE_SIDED_MIN", "1"}}, false,
        true},
+      {.name = "file", .owner = weftd, .path = Path::mapped, .pool = file},
+      {.name = "file_tcp", .owner = weftd, .path = Path::fabric, .environment = tcp, .pool = file},
       {"exposed", another_process, Path::fabric},
+      {.name = "dax", .owner = weftd, .path = Path::mapped, .pool = dax},
+      {.name = "dax_tcp", .owner = weftd, .path = Path::fabric, .environment = tcp, .pool = dax},
+      {.name = "dax_verbs", .owner = weftd, .path = Path::verbs, .environment = verbs, .pool = dax},
+      {.name = "cxl", .owner = weftd, .path = Path::mapped, .pool = "cxl = 'mem0'\ntenant = 'admin'"},
       {"verbs", weftd, Path::verbs, verbs},
       {"verbs_pinned", weftd, Path::verbs, verbs, true},
       {"verbs_one_sided", weftd, Path::verbs, eager, false, true},
@@ -51,7 +59,11 @@ const std::vector<Way>& ways() {
 Site::Site(const Way& way) : way_(way), environment_(way.environment) {
   RuntimeOptions options{.timeout = patience};
   if (way.owner == Way::Owner::weftd) {
-    fabric_.emplace().add_agent();
+    fabric_.emplace().add_agent(
+        way.pool.empty()
+            ? AgentOptions{}
+            : AgentOptions{.memory = "",
+                           .config = "[[pool]]\nname = 'stored'\npersistent = true\n" + way.pool});
     options.service = fabric_->url();
     options.ca_file = fabric_->ca_file();
     options.token = fabric_->token();
@@ -80,7 +92,8 @@ Subject Site::subject(std::uint64_t size) {
     return {runtime_->redeem(ticket), shared_.subspan(offset, size), ticket};
   }
   const std::string name = "subject" + std::to_string(names_++);
-  Region region = runtime_->acquire({.size = size, .name = name});
+  // By naming the pool it gets persistent memory that is not kept, and so goes with the test.
+  Region region = runtime_->acquire({.size = size, .pool = way_.pool.empty() ? "" : "stored", .name = name});
   Region witness = runtime_->attach(name, {.mappable = true});
   return {std::move(region), memory_of(witness), name, std::move(witness)};
 }

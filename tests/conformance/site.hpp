@@ -15,6 +15,7 @@ struct Way {
   Environment environment{};
   bool pins = false;
   bool all_one_sided = false;
+  std::string pool{};  ///< the keys that make the agent's pool a persistent one
 };
 
 const std::vector<Way>& ways();

@@ -10,3 +10,4 @@ weft_test(system LABEL system
   LIBRARIES weft::weft weft_test_support)
 weft_test_runs(system_test weftd c_interface show_mappings)
 add_subdirectory(control)
+add_subdirectory(stores)

@@ -1,7 +1,10 @@
 """Walks the service in WEFT_SERVICE and checks each resource against the schemas in the given directory.
 
-Prints the type of each resource. An invalid one, or a dead link, ends it with an error.
+usage: validate_tree.py [--bodies] [SCHEMAS]
+
+Prints the type of each resource, or all of it. An invalid one, or a dead link, ends it with an error.
 """
+import argparse
 import http.client
 import json
 import os
@@ -13,9 +16,14 @@ import urllib.parse
 
 import jsonschema
 
+parser = argparse.ArgumentParser()
+parser.add_argument("--bodies", action="store_true")
+parser.add_argument("schemas", nargs="?", type=pathlib.Path)
+arguments = parser.parse_args()
+
 
 def load_schema(url):
-    return json.loads((pathlib.Path(sys.argv[1]) / url.rsplit("/", 1)[1]).read_text())
+    return json.loads((arguments.schemas / url.rsplit("/", 1)[1]).read_text())
 
 
 def as_link(node):
@@ -34,7 +42,6 @@ def validate(resource):
     url = f"http://redfish.dmtf.org/schemas/v1/{namespace}.json"
     resolver = jsonschema.RefResolver("", {}, handlers={"http": lambda other: as_link(load_schema(other))})
     jsonschema.Draft7Validator({"$ref": f"{url}#/definitions/{name}"}, resolver=resolver).validate(resource)
-    print(name)
 
 
 def links_in(value):
@@ -57,7 +64,9 @@ def main():
         resource = json.load(response)
         if response.status != 200 or resource["@odata.id"] != path:
             sys.exit(f"the link to {path} is dead")
-        validate(resource)
+        if arguments.schemas:
+            validate(resource)
+        print(json.dumps(resource) if arguments.bodies else resource["@odata.type"].rpartition(".")[2])
         paths += sorted(set(links_in(resource)) - set(paths))
 
 
