@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "base/topology.hpp"
 #include "control/agents/cxl.hpp"
@@ -106,7 +107,13 @@ Hardware prepare_devices(std::vector<base::PoolConfig>& pools) {
   Hardware hardware = find_hardware();
   for (base::PoolConfig& pool : pools) {
     if (!pool.cxl.empty()) {
-      const std::string name = listed_by(pool, hardware).name;
+      const CxlDevice listed = listed_by(pool, hardware);
+      const std::string& name = listed.name;
+      if (listed.serial == 0 && pool.persistent) {
+        base::log(base::LogLevel::warning,
+                  "the CXL device {} has no serial number, so Linux may not find its data after a boot",
+                  name);
+      }
       if (dax_on(name, hardware) == nullptr) {
         bring_online(name);
         hardware = find_hardware();

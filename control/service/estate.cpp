@@ -183,33 +183,7 @@ void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::strin
   const Json json = parse_object(inventory);
   const Fields fields(json);
   const std::uint64_t generation = fields.number("Generation");
-  std::set<std::string> present;
-  for (const Fields& chunk : fields.objects("Chunks")) {
-    const std::string id = chunk.identifier("Id");
-    const auto home = homes_.find(chunk.text("Pool"));
-    if (home == homes_.end() || home->second.agent != agent) continue;
-    if (const Chunk* known = ledger_.find(id); known != nullptr && home_of(*known).agent != agent) {
-      if (home_of(*known).agent->up()) {
-        base::log(base::LogLevel::warning, "the pool {} has a copy of a region of {}, which is left alone",
-                  home->first, known->pool);
-        copies_.emplace(known->pool, home->first);
-        continue;
-      }
-      // Its directory or device has moved to a pool of another name.
-      abandon(id);
-    }
-    present.insert(id);
-    if (ledger_.find(id) == nullptr) admit(id, home->first, chunk);
-  }
-  for (const auto& [id, absentee] : std::map(ledger_.absentees())) {
-    const auto home = homes_.find(absentee.pool);
-    if (home == homes_.end() || home->second.agent != agent) continue;
-    if (!absentee.name.empty()) {
-      base::log(base::LogLevel::warning, "the pool {} is back without the region {}", absentee.pool,
-                base::cited(absentee.name));
-    }
-    drop_absentee(id);
-  }
+  const std::set<std::string> present = take_stock(*agent, fields.objects("Chunks"));
   std::map<std::string, std::string> connections;
   for (const Fields& connection : fields.objects("Connections")) {
     connections.emplace(connection.identifier("Id"), connection.text("Chunk"));
@@ -223,9 +197,7 @@ void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::strin
   }
   for (const std::string& id : chunks_of(*agent)) {
     Chunk& chunk = *ledger_.find(id);
-    if (!present.contains(id)) {
-      forget(id);
-    } else if (chunk.state == Chunk::State::ended) {
+    if (chunk.state == Chunk::State::ended) {
       end(chunk);
     } else {
       for (const std::string& lease : std::set(chunk.leases)) {
@@ -233,6 +205,46 @@ void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::strin
       }
     }
   }
+}
+
+std::set<std::string> Estate::take_stock(const AgentLink& agent, const std::vector<Fields>& chunks) {
+  const auto serves = [&](const std::string& pool) {
+    return homes_.contains(pool) && homes_.at(pool).agent.get() == &agent;
+  };
+  std::set<std::string> present;
+  for (const Fields& chunk : chunks) {
+    const std::string id = chunk.identifier("Id");
+    const std::string pool = chunk.text("Pool");
+    if (!serves(pool)) continue;
+    if (const Chunk* known = ledger_.find(id); known != nullptr && !serves(known->pool)) {
+      if (home_of(*known).agent->up()) {
+        base::log(base::LogLevel::warning, "the pool {} has a copy of a region of {}, which is left alone",
+                  pool, known->pool);
+        copies_.emplace(known->pool, pool);
+        continue;
+      }
+      // Its directory or device has moved to a pool of another name.
+      abandon(id);
+    }
+    present.insert(id);
+  }
+  // What is gone goes first, since what has come may bear its name.
+  for (const std::string& id : chunks_of(agent)) {
+    if (!present.contains(id)) forget(id);
+  }
+  for (const auto& [id, absentee] : std::map(ledger_.absentees())) {
+    if (!serves(absentee.pool) || present.contains(id)) continue;
+    if (!absentee.name.empty()) {
+      base::log(base::LogLevel::warning, "the pool {} is back without the region {}", absentee.pool,
+                base::cited(absentee.name));
+    }
+    drop_absentee(id);
+  }
+  for (const Fields& chunk : chunks) {
+    const std::string id = chunk.text("Id");
+    if (present.contains(id) && ledger_.find(id) == nullptr) admit(id, chunk);
+  }
+  return present;
 }
 
 void Estate::abandon(const std::string& id) {
@@ -248,22 +260,24 @@ void Estate::abandon(const std::string& id) {
 }
 
 /// What has a label is erased only on record of its release: this store may be new, or an old backup.
-void Estate::admit(const std::string& id, const std::string& pool, const Fields& chunk) {
+void Estate::admit(const std::string& id, const Fields& chunk) {
   const auto absentee = ledger_.absentees().find(id);
-  const bool released = absentee != ledger_.absentees().end() && absentee->second.name.empty();
+  const std::string name =
+      absentee != ledger_.absentees().end() ? absentee->second.name : chunk.text_or("Name", "");
+  const std::string pool = chunk.text("Pool");
   drop_absentee(id);
   Chunk entry{.id = id, .pool = pool, .size_bytes = chunk.number("SizeBytes"), .state = Chunk::State::ended};
-  if (chunk.has("Name") && !released) {
+  if (chunk.has("Name") && !name.empty()) {
     entry.account = chunk.text("Account");
-    entry.name = chunk.text("Name");
+    entry.name = name;
     entry.request = chunk.text("Request");
     entry.keep = true;
     entry.state = Chunk::State::live;
     if (ledger_.is_taken(entry.name)) {
       entry.name = base::stand_in_name(id);
       base::log(base::LogLevel::warning,
-                "another region is named {}, so the one in the pool {} is served as {}",
-                base::cited(chunk.text("Name")), pool, entry.name);
+                "another region is named {}, so the one in the pool {} is served as {}", base::cited(name),
+                pool, entry.name);
     }
   }
   save(ledger_.adopt(std::move(entry)));

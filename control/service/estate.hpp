@@ -77,8 +77,10 @@ class Estate {
   std::vector<std::string> chunks_of(const AgentLink& agent) const;
   /// Forgets a chunk whose agent has left, but not its name if it will come back.
   void abandon(const std::string& id);
+  /// Makes the ledger's chunks of an agent those of its inventory, and returns their ids.
+  std::set<std::string> take_stock(const AgentLink& agent, const std::vector<Fields>& chunks);
   /// Enters a chunk that an agent has and the ledger lacks.
-  void admit(const std::string& id, const std::string& pool, const Fields& chunk);
+  void admit(const std::string& id, const Fields& chunk);
   void drop_absentee(const std::string& id);
   void reconcile(const std::shared_ptr<AgentLink>& agent, const std::string& inventory);
   void take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer);

@@ -39,7 +39,7 @@ TEST_F(Devices, AnAgentServesFarNodesAndLeavesDevicesThatAreNotListedAlone) {
 }
 
 TEST_F(Devices, ListedDevicesAreBroughtOnlinePublishedAndKeepTheirRegions) {
-  Daemon& agent = start(pool_table("cxl", "cxl = 'mem0'\npersistent = true\ntenant = 'admin'") +
+  Daemon& agent = start(pool_table("cxl", "cxl = '0x5C01'\npersistent = true\ntenant = 'admin'") +
                         pool_table("dax", "device = '/dev/dax0.0'\npersistent = true\ntrusted = 'admin'"));
   const Bytes data = noise(100'001, 1);
   for (const char* pool : {"cxl", "dax"}) {

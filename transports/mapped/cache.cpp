@@ -25,11 +25,10 @@ bool find_clflushopt() noexcept {
          (features & bit_CLFLUSHOPT) != 0;
 }
 
-const bool has_clflushopt = find_clflushopt();
-
 }  // namespace
 
 void evict(program::Range range) noexcept {
+  static const bool has_clflushopt = find_clflushopt();
   asm volatile("mfence" ::: "memory");
   if (has_clflushopt) {
     for_each_line(range, [](std::uintptr_t line) { asm volatile("clflushopt (%0)" ::"r"(line) : "memory"); });

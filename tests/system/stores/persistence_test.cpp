@@ -49,6 +49,42 @@ TEST_P(Persistence, AServiceThatHasLostItsStoreLearnsTheRegionsAgain) {
   EXPECT_TRUE(same_bytes(read_kept(runtime, "table"), data));
 }
 
+TEST_P(Persistence, AnOldStoreGivesWayToWhatThePoolHolds) {
+  start(fabric);
+  const Runtime runtime = client_of(fabric);
+  write_kept(runtime, "table", noise(8, 2));
+  fabric.service().kill();
+  fs::copy(fabric.state_dir(), folder / "backup");
+  fabric.service().restart();
+  runtime.release("table");
+  write_kept(runtime, "table", data);
+  fabric.service().kill();
+  fs::remove_all(fabric.state_dir());
+  fs::copy(folder / "backup", fabric.state_dir());
+  fabric.service().restart();
+  EXPECT_TRUE(same_bytes(read_kept(runtime, "table"), data));
+}
+
+TEST_P(Persistence, ARepeatedRequestGetsTheRegionThatItMadeBeforeARestart) {
+  Daemon& agent = start(fabric);
+  const auto acquire = [&](const std::string& id) {
+    return run({{"/usr/bin/python3", "-c", R"(
+import json, os, ssl, sys, urllib.request as http
+body = json.dumps({"RequestId": sys.argv[1], "SizeBytes": 8, "Name": "table", "Persistent": True}).encode()
+request = http.Request(os.environ["WEFT_SERVICE"] + "/redfish/v1/CompositionService/Actions/Oem/Weft.Acquire", body,
+                       {"X-Auth-Token": os.environ["WEFT_TOKEN"], "Content-Type": "application/json"})
+tls = http.HTTPSHandler(context=ssl.create_default_context(cafile=os.environ["WEFT_CA"]))
+print(json.load(http.build_opener(http.ProxyHandler({}), tls).open(request))["MemoryChunkInfo"]))",
+                 id},
+                fabric.environment()});
+  };
+  const Result first = acquire("one");
+  ASSERT_EQ(first.status, 0) << first.err;
+  agent.restart();
+  EXPECT_EQ(acquire("one").out, first.out);
+  EXPECT_THAT(acquire("two").err, HasSubstr("409"));
+}
+
 TEST_P(Persistence, ANameStaysTakenWhileItsAgentIsAway) {
   Daemon& agent = start(fabric);
   fabric.add_agent();
