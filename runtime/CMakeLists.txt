@@ -2,6 +2,7 @@ weft_layer(runtime
   api/arena.cpp
   api/boundary.cpp
   api/heap.cpp
+  api/persistent_heap.cpp
   api/place.cpp
   api/program.cpp
   api/queue.cpp

@@ -11,3 +11,6 @@ weft_test(shared_heap LABEL system
           shared_step_test.cpp
   LIBRARIES weft weft_test_support)
 weft_test_runs(shared_heap_test weftd)
+
+weft_test(persistent_heap LABEL system SOURCES persistent_heap_test.cpp LIBRARIES weft weft_test_support)
+weft_test_runs(persistent_heap_test weftd)
