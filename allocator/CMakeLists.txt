@@ -8,6 +8,7 @@ weft_layer(allocator ${heap_sources}
   bookkeeping.cpp
   persistent/heap.cpp
   persistent/pool.cpp
+  persistent/size_classes.cpp
   persistent/transaction.cpp
   shared/blocks.cpp
   shared/heap.cpp

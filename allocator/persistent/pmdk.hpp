@@ -22,6 +22,8 @@ struct Pmdk : private base::SharedLibrary {
   WEFT_IMPORT(pmemobj_alloc_usable_size);
   WEFT_IMPORT(pmemobj_close);
   WEFT_IMPORT(pmemobj_create);
+  WEFT_IMPORT(pmemobj_ctl_get);
+  WEFT_IMPORT(pmemobj_ctl_set);
   WEFT_IMPORT(pmemobj_errormsg);
   WEFT_IMPORT(pmemobj_first);
   WEFT_IMPORT(pmemobj_next);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <span>
 
+#include "allocator/persistent/size_classes.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 
@@ -112,6 +113,7 @@ class Contents {
 
 Pool::Pool(int file) : lock_(lock(file)) {
   open_or_make();
+  if (!define_size_classes(handle(), size_bytes_)) fail_pool("set up");
   check_version();
 }
 

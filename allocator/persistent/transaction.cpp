@@ -1,5 +1,6 @@
 #include "allocator/persistent/transaction.hpp"
 
+#include "allocator/persistent/size_classes.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 
@@ -69,9 +70,9 @@ Header& Transaction::allocate(Kind kind, std::size_t size_bytes) {
                "a block of {} is too large for a persistent heap; keep each under 15 GiB",
                base::format_size(size_bytes));
   }
-  const PMEMoid object =
-      pmdk_.pmemobj_tx_xalloc(prefix_bytes(kind) + size_bytes, static_cast<std::uint64_t>(kind),
-                              POBJ_XALLOC_ZERO | POBJ_XALLOC_NO_ABORT);
+  const Order order = order_for(prefix_bytes(kind) + size_bytes);
+  const PMEMoid object = pmdk_.pmemobj_tx_xalloc(order.size_bytes, static_cast<std::uint64_t>(kind),
+                                                 order.flags | POBJ_XALLOC_ZERO | POBJ_XALLOC_NO_ABORT);
   if (object.off == 0) fail_full("allocate", size_bytes);
   const std::uint64_t block = object.off + prefix_bytes(kind);
   auto* const header = pool_.at<Header>(block - sizeof(Header));

@@ -83,6 +83,24 @@ TEST_F(PersistentFile, WithOverwrittenRootsSaysSo) {
   }
 }
 
+TEST_F(PersistentFile, OfTheLeastSizeHoldsBlocksOfManySizesAndReusesTheirRoom) {
+  std::vector<std::ptrdiff_t> blocks;
+  for (int opening = 0; opening < 4; ++opening) {
+    core::Heap heap(file.get());
+    bool created = false;
+    heap.begin();
+    auto* const root = static_cast<char*>(heap.find_or_create("root", 16_KiB, created));
+    heap.snapshot(root, 16_KiB);
+    for (const std::ptrdiff_t block : std::exchange(blocks, {})) heap.free(root + block);
+    heap.commit();
+    heap.begin();
+    for (std::size_t size = 0; size < 400_KiB; size += 1 + size / 3)
+      blocks.push_back(static_cast<char*>(heap.allocate(size)) - root);
+    heap.commit();
+    EXPECT_GT(heap.stats().used, 1_MiB);
+  }
+}
+
 TEST_F(PersistentFile, WhoseMakerIsKilledIsFinishedByTheNext) {
   core::Pmdk::get();
   const auto is_unfinished = [&] {
