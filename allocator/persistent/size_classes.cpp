@@ -25,7 +25,7 @@ constexpr std::array<SizeClass, 3> classes{{{128, 64, 1_KiB}, {129, 512, 8_KiB},
 
 /// With its headers, a piece of the undo log then fills seven units of the last class. A run holds nine such
 /// pieces with nothing left over, so libpmemobj prefers that class to any of its own.
-constexpr long long undo_piece_bytes = 28_KiB - 128;
+constexpr long long undo_piece_bytes = 28_KiB - 256;
 constexpr std::size_t bytes_per_arena = 64_MiB;
 
 template <class T>

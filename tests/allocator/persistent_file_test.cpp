@@ -83,22 +83,27 @@ TEST_F(PersistentFile, WithOverwrittenRootsSaysSo) {
   }
 }
 
-TEST_F(PersistentFile, OfTheLeastSizeHoldsBlocksOfManySizesAndReusesTheirRoom) {
-  std::vector<std::ptrdiff_t> blocks;
-  for (int opening = 0; opening < 4; ++opening) {
-    core::Heap heap(file.get());
-    bool created = false;
-    heap.begin();
-    auto* const root = static_cast<char*>(heap.find_or_create("root", 16_KiB, created));
-    heap.snapshot(root, 16_KiB);
-    for (const std::ptrdiff_t block : std::exchange(blocks, {})) heap.free(root + block);
-    heap.commit();
-    heap.begin();
-    for (std::size_t size = 0; size < 400_KiB; size += 1 + size / 3)
-      blocks.push_back(static_cast<char*>(heap.allocate(size)) - root);
-    heap.commit();
-    EXPECT_GT(heap.stats().used, 1_MiB);
-  }
+/// Replaces over 1 MiB of blocks, which the root lists by their distance from it.
+void refill(int file) {
+  using Blocks = std::array<std::ptrdiff_t, 2048>;
+  core::Heap heap(file);
+  bool created = false;
+  heap.begin();
+  auto* const root = static_cast<char*>(heap.find_or_create("blocks", sizeof(Blocks), created));
+  auto* const blocks = reinterpret_cast<Blocks*>(root);
+  heap.snapshot(blocks, sizeof(Blocks));
+  for (std::size_t i = 0; !created && (*blocks)[i] != 0; ++i) heap.free(root + (*blocks)[i]);
+  for (std::size_t i = 0, size = 0; size < 300_KiB; size += 1 + size / 3)
+    (*blocks)[i++] = static_cast<char*>(heap.allocate(size)) - root;
+  heap.commit();
+  EXPECT_GT(heap.stats().used, 1_MiB);
+}
+
+TEST_F(PersistentFile, OfTheLeastSizeHoldsBlocksOfManySizes) { refill(file.get()); }
+
+TEST_F(PersistentFile, ReusesTheRoomOfEarlierOpenings) {
+  blank(16_MiB);
+  for (int opening = 0; opening < 20; ++opening) refill(file.get());
 }
 
 TEST_F(PersistentFile, WhoseMakerIsKilledIsFinishedByTheNext) {
