@@ -3,25 +3,32 @@
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 
-#include "transports/tether/attachment.hpp"
+#include "transports/fabric/session.hpp"
+#include "transports/verbs/port.hpp"
+#include "transports/verbs/session.hpp"
 
 namespace weft::runtime {
 
-fabric::Link& Links::link_for(const tether::Attachment& attachment) {
-  for (const auto& link : links_) {
-    if (link->reaches(attachment)) return *link;
+link::Rails& Links::rails_for(const tether::Attachments& attachments) {
+  for (const auto& rails : servers_) {
+    if (rails->reaches(attachments)) return *rails;
   }
-  std::erase_if(links_, [](const auto& link) { return link->is_obsolete(); });
-  sleep_set_.reserve(links_.size() + 1);
-  return *links_.emplace_back(
-      std::make_unique<fabric::Link>(attachment.tether(), attachment.provider(), context_));
+  std::erase_if(servers_, [](const auto& rails) { return rails->is_obsolete(); });
+  sleep_set_.reserve((servers_.size() + 1) * tether::Attachments::max_rails);
+  const auto open = [&runtime = runtime_](link::Link& link) -> std::unique_ptr<link::Carrier> {
+    if (link.provider() == verbs::provider)
+      return std::make_unique<verbs::Session>(link, runtime.config().verbs, runtime.domains(),
+                                              runtime.pins());
+    return std::make_unique<fabric::Session>(link, runtime.config().fabric, runtime.pins());
+  };
+  return *servers_.emplace_back(std::make_unique<link::Rails>(attachments, open, context_));
 }
 
 base::Status Links::start(program::Task& task) noexcept {
-  if (latest_ == nullptr || !latest_->reaches(*task.attachment)) {
+  if (latest_ == nullptr || !latest_->reaches(*task.attachments)) {
     latest_ = nullptr;
     try {
-      latest_ = &link_for(*task.attachment);
+      latest_ = &rails_for(*task.attachments);
     } catch (const std::exception&) {
       return WEFT_ERROR_OUT_OF_MEMORY;
     }
@@ -32,17 +39,16 @@ base::Status Links::start(program::Task& task) noexcept {
 
 void Links::flush() noexcept {
   if (birth_.inherited()) return;
-  for (const auto& link : links_) link->flush();
+  for (const auto& rails : servers_) rails->flush();
 }
 
 bool Links::poll() noexcept {
   bool moved = false;
-  for (const auto& link : links_) {
-    if (!link->busy()) continue;
+  for (const auto& rails : servers_) {
     if (birth_.inherited()) {
-      link->abandon();
+      rails->abandon();
     } else {
-      moved |= link->poll();
+      moved |= rails->poll();
     }
   }
   return moved;
@@ -50,11 +56,11 @@ bool Links::poll() noexcept {
 
 void Links::sleep(Clock::duration limit) noexcept {
   sleep_set_.clear();
-  for (const auto& link : links_) {
-    if (!link->busy()) continue;
-    limit = std::min(limit, link->prepare_to_sleep());
-    sleep_set_.push_back({.fd = link->wait_fd(), .events = POLLIN});
-  }
+  each_link([&](link::Link& link) {
+    if (!link.busy()) return;
+    limit = std::min(limit, link.prepare_to_sleep());
+    sleep_set_.push_back({.fd = link.wait_fd(), .events = POLLIN});
+  });
   const timespec time = to_timespec(limit);
   ppoll(sleep_set_.data(), sleep_set_.size(), &time, nullptr);
 }
@@ -74,14 +80,13 @@ int Links::arm(bool ready) noexcept {
   context_.event_driven = true;
   std::optional<Clock::duration> limit;
   if (ready) limit.emplace();
-  for (const auto& link : links_) {
+  each_link([&](link::Link& link) {
     // An idle link's descriptor would stay readable after its server had gone. Adding twice is harmless.
     epoll_event event{.events = EPOLLIN};
-    if (link->wait_fd() >= 0) {
-      epoll_ctl(epoll_.get(), link->busy() ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, link->wait_fd(), &event);
-    }
-    if (link->busy()) limit = std::min(limit.value_or(Clock::duration::max()), link->prepare_to_sleep());
-  }
+    if (link.wait_fd() >= 0)
+      epoll_ctl(epoll_.get(), link.busy() ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, link.wait_fd(), &event);
+    if (link.busy()) limit = std::min(limit.value_or(Clock::duration::max()), link.prepare_to_sleep());
+  });
   // Setting the timer also clears it, and a time of zero stops it.
   const itimerspec alarm{.it_value = to_timespec(limit ? *limit + Clock::duration(1) : Clock::duration())};
   timerfd_settime(timer_.get(), 0, &alarm, nullptr);

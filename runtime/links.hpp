@@ -4,16 +4,22 @@
 #include <poll.h>
 
 #include "runtime/runtime.hpp"
-#include "transports/fabric/link.hpp"
+#include "transports/link/rails.hpp"
 
 namespace weft::runtime {
 
 class Links {
  public:
   Links(Runtime& runtime, Clock::duration timeout) noexcept
-      : birth_(runtime.birth()), context_{runtime.config().fabric, runtime.pins(), timeout} {}
+      : runtime_(runtime), birth_(runtime.birth()), context_{timeout} {}
 
-  /// Gives the task to the link that reaches its region, making that if need be.
+  /// The link that was used last, if it is the one for this region and this is the process that made it.
+  link::Link* latest_for(const tether::Attachments& attachments) const noexcept {
+    return latest_ != nullptr && latest_->reaches(attachments) && !birth_.inherited() ? &latest_->first()
+                                                                                      : nullptr;
+  }
+
+  /// Gives the task to the links that reach its region, making those if need be.
   base::Status start(program::Task& task) noexcept;
   void flush() noexcept;
   /// False if nothing happened.
@@ -29,13 +35,19 @@ class Links {
   int arm(bool ready) noexcept;
 
  private:
-  fabric::Link& link_for(const tether::Attachment& attachment);
+  link::Rails& rails_for(const tether::Attachments& attachments);
   bool open_alarm() noexcept;
 
+  template <class Visit>
+  void each_link(Visit visit) const noexcept {
+    for (const auto& rails : servers_) rails->each_link(visit);
+  }
+
+  Runtime& runtime_;
   const Birth& birth_;
-  fabric::LinkContext context_;
-  std::vector<std::unique_ptr<fabric::Link>> links_;
-  fabric::Link* latest_ = nullptr;
+  link::Context context_;
+  std::vector<std::unique_ptr<link::Rails>> servers_;
+  link::Rails* latest_ = nullptr;
   std::vector<pollfd> sleep_set_;
   base::Fd epoll_;
   base::Fd timer_;

@@ -24,6 +24,14 @@ weft_completion completion_of(const Task& task) noexcept {
   return {task.op.tag, task.status, static_cast<std::uint16_t>(outcome), task.step};
 }
 
+void aim(Task& task) noexcept {
+  const weft_op& op = task.op;
+  task.attachments = &region_of(op.region).attachments();
+  task.offset = op.offset;
+  task.buffer = static_cast<std::byte*>(op.buffer);
+  task.write = op.kind != WEFT_OP_CHAIN && program::writes(op);
+}
+
 std::uint32_t depth_of(const weft_queue_options& options) {
   if (options.depth > WEFT_MAX_DEPTH) {
     base::fail(Errc::limit_exceeded, "a queue's depth is at most {}, not {}", WEFT_MAX_DEPTH, options.depth);
@@ -104,14 +112,44 @@ Status Queue::run(const weft_region* region, weft_chain* chain) noexcept {
   return status == WEFT_OK ? status : refuse(status, step);
 }
 
+// A small transfer on an idle link needs no task, unless it turns out slow or fails.
+Status Queue::transfer(const weft_region* handle, std::uint64_t offset, void* buffer, std::size_t size,
+                       weft_op_kind kind) noexcept {
+  link::Express outcome = link::Express::declined;
+  if (handle != nullptr && buffer != nullptr && (kind == WEFT_OP_GET || kind == WEFT_OP_PUT)) {
+    const Region& region = region_of(handle);
+    const bool write = kind == WEFT_OP_PUT;
+    link::Link* link = region.is_mapped() ? nullptr : links_.latest_for(region.attachments());
+    if (link != nullptr && !region.ended() && region.memory().bounds.check(offset, size, write) == WEFT_OK)
+      outcome = link->express(region.attachments()[0], offset, buffer, size, write);
+  }
+  if (outcome == link::Express::done) [[likely]]
+    return WEFT_OK;
+  const weft_op op{.kind = kind, .region = handle, .offset = offset, .buffer = buffer, .size = size};
+  return outcome == link::Express::declined ? execute(op) : finish_express(op);
+}
+
+[[gnu::noinline]] Status Queue::finish_express(const weft_op& op) noexcept {
+  Task task(op, 0);
+  task.size = op.size;
+  aim(task);
+  task.attachment = &(*task.attachments)[0];
+  links_.latest_for(*task.attachments)->adopt(task);
+  return block_on(task);
+}
+
 [[gnu::noinline]] Status Queue::execute_remotely(const weft_op& op, std::uint64_t size) noexcept {
   Task task(op, 0);
   task.size = size;
-  if (hand_to_link(task)) {
-    blocking_ = &task;
-    links_.flush();
-    advance_until([this] { return blocking_ == nullptr; });
-  }
+  if (hand_to_link(task)) return block_on(task);
+  if (task.status != WEFT_OK) last_failure_ = completion_of(task);
+  return task.status;
+}
+
+inline Status Queue::block_on(Task& task) noexcept {
+  blocking_ = &task;
+  links_.flush();
+  advance_until([this] { return blocking_ == nullptr; });
   if (task.status != WEFT_OK) last_failure_ = completion_of(task);
   return task.status;
 }
@@ -131,10 +169,7 @@ bool Queue::hand_to_link(Task& task) noexcept {
   }
   if (task.is_transfer() && task.size == 0) return false;
 
-  task.attachment = &region.attachments()[0];
-  task.offset = op.offset;
-  task.buffer = static_cast<std::byte*>(op.buffer);
-  task.write = op.kind != WEFT_OP_CHAIN && program::writes(op);
+  aim(task);
   task.status = links_.start(task);
   return task.status == WEFT_OK;
 }

@@ -24,6 +24,9 @@ class Queue : public weft_queue {
   const Birth& birth() const noexcept { return runtime_->birth(); }
 
   base::Status execute(const weft_op& op) noexcept;
+  /// A contiguous get or put that the inline path has not served.
+  base::Status transfer(const weft_region* region, std::uint64_t offset, void* buffer, std::size_t size,
+                        weft_op_kind kind) noexcept;
   base::Status run(const weft_region* region, weft_chain* chain) noexcept;
   weft_completion last_failure() const noexcept { return last_failure_; }
   base::Status refuse(base::Status status, std::uint16_t step = 0) noexcept {
@@ -47,6 +50,8 @@ class Queue : public weft_queue {
   using Task = program::Task;
 
   base::Status execute_remotely(const weft_op& op, std::uint64_t size) noexcept;
+  base::Status finish_express(const weft_op& op) noexcept;
+  base::Status block_on(Task& task) noexcept;
   bool hand_to_link(Task& task) noexcept;
   void launch() noexcept;
   void end(Task& task) noexcept;

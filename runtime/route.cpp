@@ -1,7 +1,9 @@
 #include "runtime/route.hpp"
 
 #include "base/units.hpp"
+#include "transports/fabric/provider.hpp"
 #include "transports/fabric/survey.hpp"
+#include "transports/verbs/port.hpp"
 
 namespace weft::runtime {
 namespace {
@@ -12,22 +14,56 @@ using tether::Message;
 // A server's first fabric client waits for it to load libfabric.
 constexpr std::chrono::seconds start_up_allowance{3};
 
-Route open_fabric(Runtime& runtime, const RouteRequest& request, const std::string& why) {
-  const std::vector<Rail> rails = rails_of(only_copy(request.descriptor), Rail::Kind::ip);
-  if (rails.empty())
-    base::fail(Errc::no_path, "no path to the region is open: {}, and it has no fabric address", why);
+// Says so if transfers will not be one-sided for a reason that can be mended.
+Route open_remote(Runtime& runtime, const RouteRequest& request, std::span<const Rail> rails, Path path,
+                  std::string_view provider, const std::string& reason) {
+  tether::Parcel reply;
+  Route route = attach(runtime, request, rails, provider, reply);
+  route.path = path;
+  route.reason = reason;
+  if (const std::string_view refusal = reply.message.text.get(); !refusal.empty()) {
+    const std::string line =
+        fmt::format("the server's processor moves the bytes, because the server {}", refusal);
+    runtime.log_once(base::LogLevel::warning, line);
+    route.reason += "; " + line;
+  }
+  return route;
+}
 
+// Throws Errc::no_path, with the first rail's objection, if no rail has a usable port.
+Route open_verbs(Runtime& runtime, const RouteRequest& request, std::span<const Rail> rails,
+                 const std::string& why) {
+  std::vector<Rail> usable;
+  std::string ports;
+  std::exception_ptr objection;
+  for (const Rail& rail : rails) {
+    try {
+      const verbs::Port port = verbs::find_port(tether::Address(rail).source());
+      runtime.domains().of(port.device);
+      runtime.tether(only_copy(request.descriptor).server, rail)->use_port(port.interface.name);
+      ports += (ports.empty() ? "" : " and ") + port.name;
+      usable.push_back(rail);
+    } catch (const Error&) {
+      if (!objection) objection = std::current_exception();
+    }
+  }
+  if (usable.empty()) std::rethrow_exception(objection);
+  return open_remote(runtime, request, usable, Path::verbs, verbs::provider,
+                     fmt::format("native verbs carry it on {}, because {}", ports, why));
+}
+
+Route open_fabric(Runtime& runtime, const RouteRequest& request, std::span<const Rail> rails,
+                  const std::string& why, bool verbs_failed) {
   std::string refusals;
   for (const fabric::Verdict& verdict : fabric::survey(runtime.config().fabric)) {
     std::string objection = verdict.objection;
+    // What keeps native verbs from an adapter keeps libfabric from it too.
+    if (objection.empty() && verbs_failed && fabric::core_of(verdict.provider) == "verbs") continue;
     try {
       if (objection.empty()) {
-        tether::Parcel reply;
-        Route route = attach(runtime, request, rails, verdict.provider, reply);
-        route.path = Path::fabric;
-        route.reason =
-            fmt::format("libfabric's {} carries it, because {}{}", verdict.provider, why, refusals);
-        return route;
+        return open_remote(
+            runtime, request, rails, Path::fabric, verdict.provider,
+            fmt::format("libfabric's {} carries it, because {}{}", verdict.provider, why, refusals));
       }
     } catch (const Error& error) {
       if (error.code() != Errc::no_path) throw;
@@ -41,6 +77,28 @@ Route open_fabric(Runtime& runtime, const RouteRequest& request, const std::stri
         "allow (see `fi_info -l`)";
   }
   base::fail(Errc::no_path, "no path to the region is open: {}{}", why, refusals);
+}
+
+// The best path that is not a mapping, or else the one that is `forced`.
+Route open_across(Runtime& runtime, const RouteRequest& request, std::optional<Path> forced,
+                  const std::string& why) {
+  const std::vector<Rail> rails = rails_of(only_copy(request.descriptor), Rail::Kind::ip);
+  if (rails.empty())
+    base::fail(Errc::no_path, "no path to the region is open: {}, and it has no fabric address", why);
+  // Whoever names a provider means libfabric.
+  if (forced ? forced == Path::fabric
+             : !verbs::has_adapters() || fabric::is_asked_for(runtime.config().fabric))
+    return open_fabric(runtime, request, rails, why, false);
+  try {
+    return open_verbs(runtime, request, rails, why);
+  } catch (const Error& error) {
+    if (error.code() != Errc::no_path) throw;
+    if (forced) base::fail(Errc::no_path, "{}, but {}", why, error.what());
+    Route route =
+        open_fabric(runtime, request, rails, fmt::format("{}; not verbs: {}", why, error.what()), true);
+    runtime.log_once(base::LogLevel::warning, "RDMA is not used: " + route.reason);
+    return route;
+  }
 }
 
 }  // namespace
@@ -76,17 +134,16 @@ Route attach(Runtime& runtime, const RouteRequest& request, std::span<const Rail
 
 Route open_route(Runtime& runtime, const RouteRequest& request) {
   const std::optional<Path> forced = request.mappable ? Path::mapped : runtime.config().transport;
-  if (forced == Path::fabric) {
-    constexpr const char* why = "the transport is set to fabric";
-    if (!request.embedded) return open_fabric(runtime, request, why);
+  if (forced == Path::fabric || forced == Path::verbs) {
+    const std::string why = fmt::format("the transport is set to {}", base::name_of(*forced));
+    if (!request.embedded) return open_across(runtime, request, forced, why);
     base::Descriptor own = request.descriptor;
     runtime.server().listen();
     runtime.server().add_rails(own);
-    return open_fabric(runtime, {own, false, request.writable, true, request.listener}, why);
+    return open_across(runtime, {own, false, request.writable, true, request.listener}, forced, why);
   }
   if (forced && forced != Path::mapped) {
-    base::fail(Errc::no_path,
-               "the transport is set to {}, which this version of weft does not have; use fabric",
+    base::fail(Errc::no_path, "the transport is set to {}, which does not carry memory; use verbs or fabric",
                base::name_of(*forced));
   }
   if (request.embedded) return route_in_place(runtime, request.descriptor.token, request.writable);
@@ -96,7 +153,7 @@ Route open_route(Runtime& runtime, const RouteRequest& request) {
   if (why.empty()) return open_mapped(runtime, request);
   if (forced) base::fail(Errc::no_path, "the region cannot be mapped, because {}", why);
 
-  Route route = open_fabric(runtime, request, why);
+  Route route = open_across(runtime, request, std::nullopt, why);
   // Private memory has no better path to fall back from.
   const bool fell_back = !rails_of(copy, Rail::Kind::local).empty();
   runtime.log_once(fell_back ? base::LogLevel::warning : base::LogLevel::info,

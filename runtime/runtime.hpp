@@ -7,9 +7,10 @@
 #include "control/client/client.hpp"
 #include "runtime/birth.hpp"
 #include "runtime/events.hpp"
-#include "transports/fabric/pins.hpp"
+#include "transports/link/pins.hpp"
 #include "transports/server/memory_server.hpp"
 #include "transports/tether/monitor.hpp"
+#include "transports/verbs/domains.hpp"
 
 namespace weft::runtime {
 
@@ -30,7 +31,8 @@ class Runtime {
   const base::Config& config() const noexcept { return config_; }
   control::Client& leases() noexcept { return *client_; }
   Events& events() noexcept { return events_; }
-  fabric::PinTable& pins() noexcept { return pins_; }
+  link::PinTable& pins() noexcept { return pins_; }
+  verbs::Domains& domains() noexcept { return domains_; }
   /// Behind the embedded pools, and whatever the process exposes.
   server::MemoryServer& server() noexcept { return server_; }
 
@@ -52,7 +54,8 @@ class Runtime {
   const Birth birth_;
   const base::Config config_;
   Events events_;
-  fabric::PinTable pins_;
+  verbs::Domains domains_;
+  link::PinTable pins_;
   server::MemoryServer server_;
 
   std::mutex mutex_;

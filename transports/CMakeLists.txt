@@ -1,15 +1,16 @@
 weft_layer(transports
   background.cpp
-  fabric/connect.cpp
-  fabric/datapath.cpp
   fabric/endpoint.cpp
   fabric/library.cpp
   fabric/one_sided.cpp
-  fabric/pins.cpp
   fabric/provider.cpp
   fabric/responder.cpp
   fabric/session.cpp
   fabric/survey.cpp
+  link/connect.cpp
+  link/datapath.cpp
+  link/nearness.cpp
+  link/rails.cpp
   mapped/cache.cpp
   mapped/catalogue.cpp
   mapped/device_store.cpp
@@ -40,9 +41,19 @@ weft_layer(transports
   tether/monitor.cpp
   tether/ports.cpp
   tether/socket.cpp
-  tether/tether.cpp)
-# libfabric is loaded on first need, so only its headers are used here.
-target_include_directories(weft_transports SYSTEM PUBLIC ${libfabric_INCLUDE_DIRS})
-target_link_libraries(weft_transports PUBLIC weft_base PRIVATE PkgConfig::highway ${CMAKE_DL_LIBS})
-# So is libpmem2.
-target_include_directories(weft_transports SYSTEM PRIVATE ${pmem2_INCLUDE_DIRS})
+  tether/tether.cpp
+  verbs/connection.cpp
+  verbs/domains.cpp
+  verbs/express.cpp
+  verbs/library.cpp
+  verbs/one_sided.cpp
+  verbs/port.cpp
+  verbs/responder.cpp
+  verbs/send_queue.cpp
+  verbs/session.cpp
+  verbs/staging.cpp
+  verbs/tenant.cpp)
+# libfabric, the verbs libraries and libpmem2 are loaded on first need, so only their headers are used here.
+target_include_directories(weft_transports SYSTEM PUBLIC ${libfabric_INCLUDE_DIRS} ${rdma_INCLUDE_DIRS}
+                                           PRIVATE ${pmem2_INCLUDE_DIRS})
+target_link_libraries(weft_transports PUBLIC weft_base PRIVATE PkgConfig::highway PkgConfig::hwloc ${CMAKE_DL_LIBS})

@@ -45,8 +45,7 @@ weft_status weft_run(weft_queue* queue, const weft_region* region, weft_chain* c
 
 weft_status weft_transfer(weft_queue* queue, const weft_region* region, uint64_t offset, void* buffer,
                           size_t size, weft_op_kind kind) {
-  return queue_of(queue).execute(
-      {.kind = kind, .region = region, .offset = offset, .buffer = buffer, .size = size});
+  return queue_of(queue).transfer(region, offset, buffer, size, kind);
 }
 
 weft_completion weft_last_failure(const weft_queue* queue) {

@@ -8,7 +8,7 @@ using namespace weft::runtime::api;
 
 struct weft_pin {
   std::shared_ptr<runtime::Runtime> runtime;
-  fabric::PinTable::Id id;
+  link::PinTable::Id id;
 
   const runtime::Birth& birth() const noexcept { return runtime->birth(); }
 };

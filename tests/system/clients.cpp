@@ -1,5 +1,7 @@
 #include "tests/system/clients.hpp"
 
+#include <filesystem>
+
 namespace weft::test {
 namespace {
 
@@ -14,8 +16,20 @@ const testing::Environment* const on_tcp = testing::AddGlobalTestEnvironment(new
 
 }  // namespace
 
+std::vector<Path> remote_paths() {
+  std::error_code none;
+  if (std::filesystem::is_empty("/sys/class/infiniband", none) || none) return {Path::fabric};
+  return {Path::fabric, Path::verbs};
+}
+
+std::vector<Path> all_paths() {
+  std::vector<Path> paths = remote_paths();
+  paths.insert(paths.begin(), Path::mapped);
+  return paths;
+}
+
 std::string path_name(const testing::TestParamInfo<Path>& info) {
-  return info.param == Path::mapped ? "mapped" : "tcp";
+  return info.param == Path::mapped ? "mapped" : info.param == Path::verbs ? "verbs" : "tcp";
 }
 
 Runtime open_client(const Fabric& fabric, Path path) {

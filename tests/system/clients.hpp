@@ -4,12 +4,12 @@
 #include "tests/support/checks.hpp"
 #include "tests/support/fabric.hpp"
 
-/// Declares a suite whose tests run on the mapped path and on tcp.
+/// Declares a suite whose tests run on the mapped path, on tcp, and on native verbs where there is an
+/// adapter.
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name
-#define ON_EACH_PATH(Suite)                                                                      \
-  using Suite = testing::TestWithParam<::weft::Path>;                                            \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(::weft::Path::mapped, ::weft::Path::fabric), \
-                           ::weft::test::path_name)
+#define ON_EACH_PATH(Suite)                           \
+  using Suite = testing::TestWithParam<::weft::Path>; \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::ValuesIn(::weft::test::all_paths()), ::weft::test::path_name)
 // NOLINTEND(bugprone-macro-parentheses)
 
 namespace weft::test {
@@ -20,6 +20,9 @@ inline constexpr bool thread_sanitizer = true;
 inline constexpr bool thread_sanitizer = false;
 #endif
 
+std::vector<Path> all_paths();
+/// Those that do not map.
+std::vector<Path> remote_paths();
 std::string path_name(const testing::TestParamInfo<Path>& info);
 
 /// A client of the fabric that reaches memory by `path`.

@@ -97,14 +97,17 @@ void prepare_adds(Queue& queue, const Region& region, Chain& chain, Counter& cou
   }
 }
 
-TEST(SharedCounter, SumIsExactAcrossMappedAndRemoteHolders) {
+using SharedCounter = testing::TestWithParam<Path>;
+INSTANTIATE_TEST_SUITE_P(, SharedCounter, testing::ValuesIn(remote_paths()), path_name);
+
+TEST_P(SharedCounter, SumIsExactAcrossMappedAndRemoteHolders) {
   constexpr std::uint64_t batches = 100, batch = 100, finished = 64;
   Fabric fabric;
   fabric.add_agent();
   const auto add_remotely = [&] {
-    const Runtime runtime = open_client(fabric, Path::fabric);
+    const Runtime runtime = open_client(fabric, GetParam());
     const Region region = runtime.attach(hear());
-    ASSERT_EQ(region.path(), Path::fabric);
+    ASSERT_EQ(region.path(), GetParam());
     Queue queue = runtime.queue();
     std::vector<Chain> chains(batch);
     for (Chain& chain : chains) chain.fetch_add(24, 1);

@@ -1,8 +1,11 @@
 weft_test(program LABEL unit
-  SOURCES program/inbox_test.cpp program/layout_test.cpp program/serve_test.cpp
-  LIBRARIES weft_transports PkgConfig::highway)
+  SOURCES link/nearness_test.cpp verbs/staging_test.cpp
+          program/inbox_test.cpp program/layout_test.cpp program/serve_test.cpp
+  LIBRARIES weft_transports weft_test_support PkgConfig::highway)
 
 weft_test(server LABEL system
   SOURCES server/untrusted_client_test.cpp
   LIBRARIES weft_runtime weft_test_support)
 weft_test_runs(server_test weftd)
+
+weft_test(rails LABEL system SOURCES link/rails_test.cpp LIBRARIES weft::weft weft_test_support)

@@ -1,9 +1,7 @@
 // Large blocks as RMA reads and writes, in place where the buffer allows and staged where it does not.
 #include <rdma/fi_rma.h>
 
-#include "transports/fabric/link.hpp"
 #include "transports/fabric/session.hpp"
-#include "transports/tether/attachment.hpp"
 
 namespace weft::fabric {
 namespace {
@@ -36,43 +34,41 @@ std::uint64_t list_runs(const Shape& shape, std::uint64_t position, std::uint64_
 
 }  // namespace
 
-bool Link::goes_one_sided(const Task& task) const noexcept {
+bool Session::goes_one_sided(Task& task, bool alone) noexcept {
   if (!task.is_transfer()) return false;
   const Shape shape = task.region_shape();
   if (shape.block >= one_sided_min_bytes_) return task.attachment->keyed();
   // With nothing to share a message with, one-sided is faster at any size. In software a small write
   // still goes as a request, which a server that was frozen can drop.
-  return tasks_ == 1 && shape.is_contiguous() && !(software_ && task.write) && task.attachment->keyed();
+  return alone && shape.is_contiguous() && !(software_ && task.write) && task.attachment->keyed();
 }
 
-bool Link::cut_one_sided(Task& task) noexcept {
-  Session& session = *session_;
-  if (session.idle_transfers.empty()) return false;
-  const fi_info& info = session.endpoint->info();
+link::Offer Session::cut_one_sided(Task& task) noexcept {
+  if (idle_transfers_.empty()) return link::Offer::wait;
+  const fi_info& info = endpoint_->info();
   const Shape in_region = task.region_shape();
   const Shape in_buffer = task.buffer_shape();
 
   bool in_place = in_buffer.is_contiguous() || in_buffer.block >= min_listed_bytes;
   void* descriptor = nullptr;
-  if (in_place && session.endpoint->needs_registered_buffers()) {
-    const Registration* const pinned = session.pins.find({task.buffer, in_buffer.extent});
+  if (in_place && endpoint_->needs_registered_buffers()) {
+    const Registration* const pinned = pins_.find({task.buffer, in_buffer.extent});
     in_place = pinned != nullptr;
     if (in_place) descriptor = pinned->descriptor();
   }
-  if (!in_place && session.idle_staging.empty()) return false;
+  if (!in_place && idle_staging_.empty()) return link::Offer::wait;
 
-  std::uint64_t length =
-      std::min<std::uint64_t>({task.size - task.issued, in_place ? max_part_bytes : Session::staging_bytes,
-                               info.ep_attr->max_msg_size});
+  std::uint64_t length = std::min<std::uint64_t>(
+      {task.size - task.issued, in_place ? max_part_bytes : staging_bytes, info.ep_attr->max_msg_size});
   length = list_runs(in_region, task.issued, length, info.tx_attr->rma_iov_limit, [](auto, auto) {});
 
   std::array<iovec, max_listed> local;
   std::array<void*, max_listed> descriptors;
   std::array<fi_rma_iov, max_listed> remote;
-  Transfer& transfer = *session.idle_transfers.top();
+  Transfer& transfer = *idle_transfers_.top();
   fi_msg_rma message{.msg_iov = local.data(),
                      .desc = descriptors.data(),
-                     .addr = session.server,
+                     .addr = server_,
                      .rma_iov = remote.data(),
                      .context = static_cast<Context*>(&transfer)};
   if (in_place) {
@@ -81,11 +77,11 @@ bool Link::cut_one_sided(Task& task) noexcept {
       local[message.iov_count++] = {task.buffer + offset, size};
     });
   } else {
-    descriptors[0] = session.outgoing_registration.descriptor();
-    local[message.iov_count++] = {session.idle_staging.top(), length};
+    descriptors[0] = outgoing_registration_.descriptor();
+    local[message.iov_count++] = {idle_staging_.top(), length};
     if (task.write) {
-      program::copy({session.idle_staging.top(), Shape::contiguous(length)},
-                    {task.buffer, in_buffer, task.issued}, length);
+      program::copy({idle_staging_.top(), Shape::contiguous(length)}, {task.buffer, in_buffer, task.issued},
+                    length);
     }
   }
   tether::Attachment& attachment = *task.attachment;
@@ -93,48 +89,44 @@ bool Link::cut_one_sided(Task& task) noexcept {
     remote[message.rma_iov_count++] = {attachment.address() + task.offset + offset, size, attachment.key()};
   });
 
-  // If the lease has just ended, the next look at the task finds that.
-  if (!attachment.begin_one_sided()) return true;
+  if (!attachment.begin_one_sided()) return link::Offer::taken;
   // By default a write completes when its buffer is free, which may be before its bytes have landed.
-  const ssize_t result =
-      task.write ? fi_writemsg(session.endpoint->raw(), &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
-                 : fi_readmsg(session.endpoint->raw(), &message, FI_COMPLETION);
+  const ssize_t result = task.write
+                             ? fi_writemsg(endpoint_->raw(), &message, FI_COMPLETION | FI_DELIVERY_COMPLETE)
+                             : fi_readmsg(endpoint_->raw(), &message, FI_COMPLETION);
   if (result != 0) {
     attachment.end_one_sided();
-    session.stalled = true;
-    if (result != -FI_EAGAIN) fail(WEFT_ERROR_PEER_LOST);
-    return false;
+    return result == -FI_EAGAIN ? link::Offer::stalled : link::Offer::failed;
   }
 
-  context_.stats.round_trips += session.nothing_in_flight();
-  ++context_.stats.one_sided;
-  context_.stats.wire_bytes += length;
-  session.idle_transfers.pop();
+  link_.begin_part(task, length);
+  idle_transfers_.pop();
   transfer.task = &task;
   transfer.position = task.issued;
   transfer.length = length;
-  transfer.staging = in_place ? nullptr : session.idle_staging.pop();
-  ++task.parts;
+  transfer.staging = in_place ? nullptr : idle_staging_.pop();
   task.issued += length;
   task.waiting = task.issued < task.size;
-  return true;
+  return link::Offer::taken;
 }
 
-void Link::finish_one_sided(Transfer& transfer) noexcept {
+void Session::finish(Transfer& transfer) noexcept {
   Task& task = *std::exchange(transfer.task, nullptr);
   if (transfer.staging != nullptr) {
     if (!task.write) {
       program::copy({task.buffer, task.buffer_shape(), transfer.position},
                     {transfer.staging, Shape::contiguous(transfer.length)}, transfer.length);
     }
-    session_->idle_staging.push(transfer.staging);
+    idle_staging_.push(transfer.staging);
   }
-  session_->idle_transfers.push(&transfer);
-  task.attachment->end_one_sided();
-  task.touched |= task.write;
-  last_poll_ = {};
-  --task.parts;
-  review(task);
+  idle_transfers_.push(&transfer);
+  link_.end_part(task, task.write);
+}
+
+void Session::lose_parts() noexcept {
+  for (Transfer& transfer : transfers_) {
+    if (Task* const task = std::exchange(transfer.task, nullptr)) link_.lose_part(*task, task->write);
+  }
 }
 
 }  // namespace weft::fabric

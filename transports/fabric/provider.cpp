@@ -6,6 +6,7 @@
 #include <new>
 
 #include "base/error.hpp"
+#include "transports/tether/ports.hpp"
 
 namespace weft::fabric {
 
@@ -45,8 +46,12 @@ Info describe_endpoint(const std::string& provider, const std::string& host, boo
   const std::uint32_t format = info->addr_format;
   if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6 ||
       format == FI_SOCKADDR_IB) {
-    info = find_endpoints(provider, host, strict_registration);
-    if (!info) base::fail(Errc::no_path, "libfabric's {} has no interface at {}", provider, host);
+    // An adapter has no loopback address, and reaches its own host from any other.
+    if (Info there = find_endpoints(provider, host, strict_registration)) {
+      info = std::move(there);
+    } else if (is_software(provider) || !tether::interface_at(host).loopback) {
+      base::fail(Errc::no_path, "libfabric's {} has no interface at {}", provider, host);
+    }
   }
   // Only one-sided writes need it, and they ask. On a request it would cost an acknowledgement.
   info->tx_attr->op_flags = 0;

@@ -19,7 +19,7 @@ Responder::Responder(const std::string& provider, const std::string& host, const
     : request_memory_(mapped::Mapping::anonymous(request_buffers * wire::frame_bytes)),
       endpoint_(std::in_place, provider, host, config.strict_registration, Waiting::on_descriptor),
       receivers_(std::in_place, *endpoint_, request_memory_.bytes()),
-      gives_keys_(config.one_sided && (!is_software(provider) || Library::get().removal_disconnects)) {}
+      software_(is_software(provider)) {}
 
 // Registrations close before the endpoint, and the memory that it may still use goes after it.
 Responder::~Responder() {
@@ -28,9 +28,11 @@ Responder::~Responder() {
   endpoint_.reset();
 }
 
-Registration Responder::open_key(const program::Memory& memory) {
-  if (!gives_keys_) return {};
-  return endpoint_->register_target({memory.base, memory.bounds.size}, memory.bounds.writable);
+link::Key Responder::open_key(const program::Memory& memory, const program::Holdings& /*holdings*/) {
+  if (software_ && !Library::get().removal_disconnects) return {};
+  const auto made = std::make_shared<Registration>(
+      endpoint_->register_target({memory.base, memory.bounds.size}, memory.bounds.writable));
+  return {made, made->key(), made->address()};
 }
 
 std::uint64_t Responder::open_session(std::string_view peer_name, const program::Holdings& holdings) {

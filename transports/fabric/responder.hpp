@@ -8,40 +8,31 @@
 
 #include "base/config.hpp"
 #include "transports/fabric/receivers.hpp"
+#include "transports/link/responder.hpp"
 #include "transports/mapped/mapping.hpp"
-#include "transports/program/serve.hpp"
 
 namespace weft::fabric {
 
-/// Belongs to one thread. Each session has a fixed number of reply buffers of its own, so a client that
-/// floods or stalls takes nothing from the others. Set-up calls throw weft::Error.
-class Responder {
+/// Each session has a fixed number of reply buffers of its own, so a client that floods or stalls takes
+/// nothing from the others.
+class Responder final : public link::Responder {
  public:
   Responder(const std::string& provider, const std::string& host, const base::FabricConfig& config);
-  Responder(const Responder&) = delete;
-  Responder& operator=(const Responder&) = delete;
-  ~Responder();
+  ~Responder() override;
 
-  std::string name() const { return endpoint_->name(); }
+  std::string name() const override { return endpoint_->name(); }
+  bool has_adapter() const noexcept override { return !software_; }
+  /// Gives none if a transfer under way could not be stopped here.
+  link::Key open_key(const program::Memory& memory, const program::Holdings& holdings) override;
+  std::uint64_t open_session(std::string_view peer_name, const program::Holdings& holdings) override;
+  void close_session(std::uint64_t secret) noexcept override;
 
-  /// Empty, so that the client sends requests instead, if the configuration forbids keys or a transfer
-  /// under way could not be stopped here.
-  Registration open_key(const program::Memory& memory);
+  bool collect() noexcept override;
+  void answer() noexcept override;
 
-  /// Returns the secret that the session's requests carry. `holdings` must outlive the session.
-  std::uint64_t open_session(std::string_view peer_name, const program::Holdings& holdings);
-  /// From its return nothing that the session sent is applied, not even the rest of a one-sided write.
-  void close_session(std::uint64_t secret) noexcept;
-
-  /// Makes progress and takes what has arrived. False if nothing has.
-  bool collect() noexcept;
-  /// Serves what `collect` took.
-  void answer() noexcept;
-
-  /// Whether it must be polled now and then, because no event on `wait_fd` will ask for that.
-  bool needs_ticks() const noexcept { return !unsent_.empty() || (wait_fd() < 0 && !open_.empty()); }
-  int wait_fd() const noexcept { return endpoint_->wait_fd(); }
-  bool may_sleep() noexcept { return endpoint_->may_sleep(); }
+  bool needs_ticks() const noexcept override { return !unsent_.empty() || (wait_fd() < 0 && !open_.empty()); }
+  int wait_fd() const noexcept override { return endpoint_->wait_fd(); }
+  bool may_sleep() noexcept override { return endpoint_->may_sleep(); }
 
  private:
   struct Session;
@@ -77,7 +68,7 @@ class Responder {
   std::list<Session> sessions_;  // a closed one stays until the provider has let go of its replies
   std::optional<Endpoint> endpoint_;
   std::optional<Receivers> receivers_;
-  bool gives_keys_;
+  bool software_;
   std::unordered_map<std::uint64_t, Session*> open_;
   std::vector<Reply*> unsent_;
   std::size_t parked_count_ = 0;

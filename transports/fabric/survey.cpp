@@ -8,12 +8,6 @@
 namespace weft::fabric {
 namespace {
 
-// FI_PROVIDER lists the providers to use, or after a caret those not to.
-bool is_asked_for(const base::FabricConfig& config) {
-  const char* const filter = std::getenv("FI_PROVIDER");
-  return !config.provider.empty() || (filter != nullptr && *filter != '\0' && *filter != '^');
-}
-
 std::string objection_to(std::string_view provider) {
   const std::string_view core = core_of(provider);
   const std::string cure = "; it is used only if FI_PROVIDER or fabric.provider names it";
@@ -23,6 +17,12 @@ std::string objection_to(std::string_view provider) {
 }
 
 }  // namespace
+
+// FI_PROVIDER lists the providers to use, or after a caret those not to.
+bool is_asked_for(const base::FabricConfig& config) {
+  const char* const filter = std::getenv("FI_PROVIDER");
+  return !config.provider.empty() || (filter != nullptr && *filter != '\0' && *filter != '^');
+}
 
 std::vector<Verdict> survey(const base::FabricConfig& config) {
   std::vector<Verdict> verdicts;

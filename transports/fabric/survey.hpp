@@ -16,4 +16,7 @@ struct Verdict {
 /// In order of preference. Loads libfabric, and throws weft::Error if that fails.
 std::vector<Verdict> survey(const base::FabricConfig& config);
 
+/// Whether the configuration or FI_PROVIDER names a provider.
+bool is_asked_for(const base::FabricConfig& config);
+
 }  // namespace weft::fabric

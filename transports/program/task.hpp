@@ -9,7 +9,8 @@
 
 namespace weft::tether {
 class Attachment;
-}
+class Attachments;
+}  // namespace weft::tether
 
 namespace weft::program {
 
@@ -20,7 +21,9 @@ struct Task {
 
   weft_op op{};
   Task* next = nullptr;
-  tether::Attachment* attachment = nullptr;
+  const tether::Attachments* attachments = nullptr;
+  tether::Attachment* attachment = nullptr;  ///< on the rail that has it
+  Task* whole = nullptr;              ///< if it is a stripe, which moves the bytes from `first` up to `size`
   std::uint64_t failures_reaped = 0;  ///< by its queue when it was prepared, for a fence
 
   // The transfer in hand: the operation's own, or a bulk step of its chain.
@@ -28,13 +31,17 @@ struct Task {
   std::uint64_t offset = 0;
   std::byte* buffer = nullptr;
   std::uint64_t size = 0;
+  std::uint64_t first = 0;
   std::uint64_t issued = 0;  ///< of `size`; the rest is not yet cut into parts
 
-  std::uint32_t parts = 0;  ///< in flight
-  bool waiting = false;     ///< whether there is more to cut
-  bool queued = false;      ///< whether it is in line to be cut
-  bool bulk = false;        ///< whether the transfer in hand is a chain's
-  bool touched = false;     ///< whether a write of it may have landed
+  std::uint32_t parts = 0;        ///< in flight
+  bool waiting = false;           ///< whether there is more to cut
+  bool queued = false;            ///< whether it is in line to be cut
+  bool bulk = false;              ///< whether the transfer in hand is a chain's
+  bool touched = false;           ///< whether a write of it may have landed
+  bool listed = false;            ///< whether it is a chain whose steps go as one-sided transfers
+  bool copied = false;            ///< whether its buffer has proved impossible to register
+  std::uint16_t rails_tried = 0;  ///< a bit for each
   std::uint16_t step = 0;
   Status status = WEFT_OK;
 
@@ -43,6 +50,12 @@ struct Task {
 
   Shape region_shape() const noexcept { return shape_of(op.region_layout); }
   Shape buffer_shape() const noexcept { return shape_of(op.buffer_layout); }
+
+  /// Forgets the parts that were cut and have no answer.
+  void rewind() noexcept {
+    issued = first;
+    if (std::exchange(listed, false)) step = 0;
+  }
 
   /// The first failure is the one that is reported.
   void fail(Status failure) noexcept {

@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 
 #include "base/log.hpp"
+#include "transports/fabric/library.hpp"
 
 namespace weft::server {
 namespace {
@@ -76,9 +77,9 @@ void Loop::run() noexcept {
 bool Loop::serve_fabric(Clock::time_point now) noexcept {
   bool worked = false;
   serve_overdue_tethers(now);
-  for (auto& [key, responder] : switchboard_.responders()) worked |= responder.collect();
+  for (auto& [key, responder] : switchboard_.responders()) worked |= responder->collect();
   if (worked) serve_overdue_tethers(Clock::now());
-  for (auto& [key, responder] : switchboard_.responders()) responder.answer();
+  for (auto& [key, responder] : switchboard_.responders()) responder->answer();
   return worked;
 }
 
@@ -87,9 +88,9 @@ Loop::Wake Loop::await_work(Patience& patience) noexcept {
   bool ticks = false;
   sleep_set_.assign({{.fd = epoll_.get(), .events = POLLIN}});
   for (auto& [key, responder] : switchboard_.responders()) {
-    if (!responder.may_sleep()) return Wake::fabric;
-    ticks |= responder.needs_ticks();
-    sleep_set_.push_back({.fd = responder.wait_fd(), .events = POLLIN});
+    if (!responder->may_sleep()) return Wake::fabric;
+    ticks |= responder->needs_ticks();
+    sleep_set_.push_back({.fd = responder->wait_fd(), .events = POLLIN});
   }
 
   const bool timed = !with_deadlines_.empty() || !accepting_;

@@ -17,6 +17,7 @@ Peer::Peer(base::Fd socket, std::uint64_t server, Registry& registry, Switchboar
 Peer::~Peer() {
   switchboard_.close_all(holdings_);
   while (!holds_.empty()) detach(holds_.begin()->first);
+  switchboard_.dismiss(holdings_);
 }
 
 void Peer::serve() {
@@ -41,7 +42,10 @@ void Peer::handle(const Message& request) {
       case Kind::attach: attach(request, reply); break;
       case Kind::detach: detach(request.handle); break;
       case Kind::open_session: open_session(request, reply.message); break;
-      case Kind::close_session: switchboard_.close(request.link); break;
+      case Kind::close_session:
+        switchboard_.close(request.link, request.session);
+        reply.message.session = request.session;
+        break;
       default: base::fail(Errc::unsupported, "the memory server does not know this request; upgrade it");
     }
   } catch (const Error& error) {
@@ -52,10 +56,22 @@ void Peer::handle(const Message& request) {
 }
 
 // On the address at which this client reached the server, which the client can therefore reach.
-fabric::Responder& Peer::responder(const Message& request) {
+link::Responder& Peer::responder(const Message& request) {
   const tether::Address local = tether::Address::of(channel_.socket());
   if (local.is_local()) base::fail(Errc::unsupported, "a fabric session needs a tether over IP");
-  return switchboard_.responder(request.provider.get(), local.host());
+  link::Responder& chosen = switchboard_.responder(request.provider.get(), local.host());
+  chosen.admit(holdings_);
+  return chosen;
+}
+
+// Memory that cannot be registered can still be served by requests.
+link::Key Peer::open_key(link::Responder& chosen, const Chunk& chunk, bool writable) {
+  if (!switchboard_.gives_keys() || !chunk.allows_keys(chosen.has_adapter())) return {};
+  try {
+    return chosen.open_key(chunk.memory(writable), holdings_);
+  } catch (const Error& error) {
+    return {.refusal = error.what()};
+  }
 }
 
 void Peer::attach(const Message& request, tether::Parcel& reply) {
@@ -73,7 +89,9 @@ void Peer::attach(const Message& request, tether::Parcel& reply) {
   const program::Memory memory = chunk.memory(writable);
   Message& answer = reply.message;
   if (!hold.mapped) {
-    hold.key = responder(request).open_key(memory);
+    link::Responder& chosen = responder(request);
+    hold.key = open_key(chosen, chunk, writable);
+    hold.key_stops_transfers = chosen.has_adapter();
     holdings_.emplace(request.handle, memory);
   } else if (!tether::Address::of(channel_.socket()).is_local()) {
     base::fail(Errc::unsupported, "this memory cannot be mapped");
@@ -81,15 +99,14 @@ void Peer::attach(const Message& request, tether::Parcel& reply) {
     reply.fd = chunk.share(*hold.grant, writable);
   }
 
-  answer.flags = (writable ? Message::writable : 0) | (hold.key ? Message::keyed : 0);
+  answer.flags = (writable ? Message::writable : 0) | (hold.key.registration ? Message::keyed : 0);
   answer.size_bytes = memory.bounds.size;
   answer.page_bytes = static_cast<std::uint32_t>(chunk.page_bytes());
   answer.node = chunk.node();
   answer.terms = chunk.terms(*hold.grant);
-  if (hold.key) {
-    answer.key = hold.key.key();
-    answer.address = hold.key.address();
-  }
+  answer.key = hold.key.value;
+  answer.address = hold.key.address;
+  answer.text.set(hold.key.refusal);
   hold.grant->holders.insert({this, request.handle});
   holds_.emplace(request.handle, std::move(hold));
 }
@@ -104,7 +121,7 @@ void Peer::detach(std::uint32_t handle) noexcept {
 
 void Peer::open_session(const Message& request, Message& reply) {
   if (greeting_deadline_) base::fail(Errc::lease_ended, "the client holds no lease here");
-  fabric::Responder& chosen = responder(request);
+  link::Responder& chosen = responder(request);
   reply.text.set(chosen.name());
   reply.session = switchboard_.open(request.link, chosen, request.text.get(), holdings_);
 }
@@ -114,10 +131,10 @@ void Peer::revoke(std::uint32_t handle, const Waiter& waiter) {
   Hold& hold = holds_.at(handle);
   // A mapping cannot be taken away, so its memory stays set aside until the holder lets go or dies.
   if (hold.mapped) return;
-  if (!hold.key || !switchboard_.has_sessions(holdings_)) return detach(handle);
+  if (!hold.key.registration || !switchboard_.has_sessions(holdings_)) return detach(handle);
 
-  // Closing the key now would stop no transfer under way, and the next would break the client's
-  // connection, along with its work on other regions.
+  // In software, closing the key now would stop no transfer under way. And the next one would break the
+  // client's connection, in the midst of its work on other regions.
   holdings_.erase(handle);
   hold.waiter = waiter;
   revoked_.emplace(handle, Clock::now() + revocation_grace);
@@ -132,8 +149,11 @@ std::optional<Clock::time_point> Peer::deadline() const noexcept {
 void Peer::expire(Clock::time_point now) {
   if (deadline().value_or(Clock::time_point::max()) > now) return;
   turned_away_ = greeting_deadline_.has_value();
-  switchboard_.close_all(holdings_);
-  channel_.send({.kind = Kind::sessions_cut});
+  const auto stops_itself = [&](const auto& entry) { return holds_.at(entry.first).key_stops_transfers; };
+  if (!std::all_of(revoked_.begin(), revoked_.end(), stops_itself)) {
+    switchboard_.close_all(holdings_);
+    channel_.send({.kind = Kind::sessions_cut});
+  }
   while (!revoked_.empty()) detach(revoked_.begin()->first);
 }
 

@@ -45,7 +45,8 @@ class Peer {
   struct Hold {
     Waiter waiter;
     std::shared_ptr<Grant> grant;
-    fabric::Registration key;
+    link::Key key{};
+    bool key_stops_transfers = false;
     bool mapped = false;
   };
 
@@ -53,7 +54,8 @@ class Peer {
   void attach(const tether::Message& request, tether::Parcel& reply);
   void detach(std::uint32_t handle) noexcept;
   void open_session(const tether::Message& request, tether::Message& reply);
-  fabric::Responder& responder(const tether::Message& request);
+  link::Key open_key(link::Responder& chosen, const Chunk& chunk, bool writable);
+  link::Responder& responder(const tether::Message& request);
 
   tether::Channel channel_;
   const std::uint64_t server_;

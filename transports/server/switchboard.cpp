@@ -1,6 +1,9 @@
 #include "transports/server/switchboard.hpp"
 
+#include "transports/fabric/responder.hpp"
 #include "transports/fabric/survey.hpp"
+#include "transports/verbs/port.hpp"
+#include "transports/verbs/responder.hpp"
 
 namespace weft::server {
 namespace {
@@ -17,26 +20,32 @@ void check_provider(const base::FabricConfig& config, const std::string& provide
 
 }  // namespace
 
-fabric::Responder& Switchboard::responder(std::string_view provider, const std::string& host) {
+link::Responder& Switchboard::responder(std::string_view provider, const std::string& host) {
   const std::pair key{std::string(provider), host};
-  if (const auto found = responders_.find(key); found != responders_.end()) return found->second;
+  if (const auto found = responders_.find(key); found != responders_.end()) return *found->second;
   if (responders_.size() == max_responders) {
     base::fail(Errc::limit_exceeded, "it has its limit of {} fabric endpoints", max_responders);
   }
-  check_provider(config_, key.first);
-  return responders_.try_emplace(key, key.first, host, config_).first->second;
+  std::unique_ptr<link::Responder> made;
+  if (provider == verbs::provider) {
+    made = std::make_unique<verbs::Responder>(verbs::find_port(host));
+  } else {
+    check_provider(config_, key.first);
+    made = std::make_unique<fabric::Responder>(key.first, host, config_);
+  }
+  return *responders_.emplace(key, std::move(made)).first->second;
 }
 
-std::uint64_t Switchboard::open(std::uint64_t link, fabric::Responder& responder, std::string_view peer_name,
-                                const program::Holdings& holdings) {
-  close(link);
+std::uint64_t Switchboard::open(std::uint64_t identity, link::Responder& responder,
+                                std::string_view peer_name, const program::Holdings& holdings) {
+  close(identity);
   if (sessions_.size() == max_sessions ||
       (has_sessions(holdings) && counts_.at(&holdings) == max_sessions_of_a_client)) {
     base::fail(Errc::limit_exceeded, "it takes {} queues of one runtime, and {} in all; use fewer",
                max_sessions_of_a_client, max_sessions);
   }
   const std::uint64_t secret = responder.open_session(peer_name, holdings);
-  sessions_.emplace(link, Session{&responder, secret, &holdings});
+  sessions_.emplace(identity, Session{&responder, secret, &holdings});
   ++counts_[&holdings];
   return secret;
 }
@@ -48,8 +57,13 @@ Switchboard::Sessions::iterator Switchboard::close(Sessions::iterator session) n
   return sessions_.erase(session);
 }
 
-void Switchboard::close(std::uint64_t link) noexcept {
-  if (const auto found = sessions_.find(link); found != sessions_.end()) close(found);
+void Switchboard::close(std::uint64_t identity, std::uint64_t secret) noexcept {
+  const auto found = sessions_.find(identity);
+  if (found != sessions_.end() && (secret == 0 || secret == found->second.secret)) close(found);
+}
+
+void Switchboard::dismiss(const program::Holdings& holdings) noexcept {
+  for (const auto& [key, responder] : responders_) responder->dismiss(holdings);
 }
 
 void Switchboard::close_all(const program::Holdings& holdings) noexcept {

@@ -15,17 +15,27 @@ class Attachments {
   /// Runs under a tether's lock, and never after the destructor.
   using Listener = std::function<void(News, const std::string& text)>;
 
+  /// Equal for the regions of one server that one provider carries.
+  struct Way {
+    const Tether* first_tether;
+    std::size_t provider_hash;
+
+    friend bool operator==(const Way&, const Way&) = default;
+  };
+
   /// Sends `request` on every tether, and waits for the first in their order that agrees. The others join
   /// when they can. Throws the first one's weft::Error if none does.
   Attachments(std::span<const std::shared_ptr<Tether>> tethers, const Message& request,
               Clock::duration timeout, Listener listener, Parcel& reply);
 
+  const Way& way() const noexcept { return way_; }
   std::size_t size() const noexcept { return size_; }
   Attachment& operator[](std::size_t rail) const noexcept { return *rails_[rail]; }
 
  private:
   void on_news(std::size_t rail, Attachment::News news, const std::string& text);
 
+  const Way way_;
   const Listener listener_;
   const std::size_t size_;
   std::atomic<unsigned> attached_ = 0;  // a bit for each rail

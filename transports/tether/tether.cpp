@@ -1,6 +1,6 @@
 #include "transports/tether/tether.hpp"
 
-#include "base/error.hpp"
+#include "base/log.hpp"
 #include "transports/tether/attachment.hpp"
 
 namespace weft::tether {
@@ -43,6 +43,15 @@ void Tether::use_port(std::string interface) {
 std::string Tether::port() const {
   const Lock lock(mutex_);
   return port_;
+}
+
+void Tether::report_failure(base::Status status) noexcept {
+  const Lock lock(mutex_);
+  const std::string text =
+      fmt::format("the rail from {} to the memory server at {} has failed ({}), and the others take its work",
+                  port_, address_.rail().address, make_error_code(static_cast<Errc>(status)).message());
+  base::log(base::LogLevel::warning, "{}", text);
+  for (const auto& [handle, attachment] : attachments_) attachment->on_port_change(text);
 }
 
 void Tether::check_port(const PortWatch& ports) {

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/error.hpp"
 #include "transports/background.hpp"
 #include "transports/clock.hpp"
 #include "transports/tether/channel.hpp"
@@ -52,6 +53,9 @@ class Tether {
   void use_port(std::string interface);
   std::string port() const;
   bool port_is_down() const noexcept { return port_down_; }
+
+  /// Tells the holders that a queue has given up on this rail for now.
+  void report_failure(base::Status status) noexcept;
 
   // For the monitor.
 

@@ -1,0 +1,72 @@
+// A thousand 8-byte puts for callgrind to count, blocking or queued. It serves its own memory.
+//
+// How often a poll finds nothing is up to the adapter. So this makes the verbs library's poll wait for its
+// completion, as if the adapter answered at once.
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
+#include <valgrind/callgrind.h>
+
+#include <cstdio>
+#include <weft/weft.hpp>
+
+namespace {
+
+constexpr int count = 1000;
+
+decltype(ibv_context_ops::poll_cq) real_poll = nullptr;
+thread_local bool counting = false;
+
+int patient_poll(ibv_cq* queue, int room, ibv_wc* completions) {
+  if (!counting) return real_poll(queue, room, completions);
+  CALLGRIND_TOGGLE_COLLECT;
+  int found = 0;
+  while (found == 0) found = real_poll(queue, room, completions);
+  CALLGRIND_TOGGLE_COLLECT;
+  return found;
+}
+
+[[gnu::noinline]] bool weft_blocking(weft::Queue& queue, const weft::Region& region,
+                                     const std::uint64_t& word) {
+  return !queue.put(region, 8, std::as_bytes(std::span(&word, 1)));
+}
+
+[[gnu::noinline]] bool weft_queued(weft::Queue& queue, const weft::Region& region,
+                                   const std::uint64_t& word) {
+  weft::Completion completion;
+  if (queue.prepare(weft::Operation::put(region, 8, std::as_bytes(std::span(&word, 1))))) return false;
+  queue.submit();
+  return queue.reap({&completion, 1}, 1) == 1 && !completion.error();
+}
+
+}  // namespace
+
+// librdmacm opens the device through this.
+extern "C" [[gnu::visibility("default")]] ibv_context* ibv_open_device(ibv_device* device) {
+  void* library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
+  ibv_context* context =
+      reinterpret_cast<decltype(&ibv_open_device)>(dlsym(library, "ibv_open_device"))(device);
+  if (context != nullptr) real_poll = std::exchange(context->ops.poll_cq, patient_poll);
+  return context;
+}
+
+int main(int argc, char** argv) try {
+  const auto put = argc == 2 && std::string_view(argv[1]) == "queued" ? weft_queued : weft_blocking;
+  const auto runtime =
+      weft::Runtime::open({.transport = weft::Path::verbs, .timeout = std::chrono::minutes(2)});
+  const weft::Region region = runtime.acquire({.size = 4096});
+  weft::Queue queue = runtime.queue();
+  std::uint64_t word = 0;
+  bool right = put(queue, region, word) && put(queue, region, word) && real_poll != nullptr;
+
+  counting = true;
+  CALLGRIND_START_INSTRUMENTATION;
+  CALLGRIND_TOGGLE_COLLECT;
+  for (word = 1; word <= count; ++word) right &= put(queue, region, word);
+  CALLGRIND_TOGGLE_COLLECT;
+  CALLGRIND_STOP_INSTRUMENTATION;
+  counting = false;
+  return right && !queue.load(region, 8, word) && word == count ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,155 @@
+// Cutting tasks into parts, and taking their answers.
+#include "transports/link/link.hpp"
+
+namespace weft::link {
+
+namespace wire = program::wire;
+using program::Task;
+
+void Link::start(Task& task) noexcept {
+  if (tasks_++ == 0) {
+    last_poll_ = {};
+    silence_ = {};
+    const bool outdated = generation_ != tether_->generation() || event_driven_ != context_.event_driven;
+    if (state_ == State::open && outdated) close();
+  }
+  task.waiting = true;
+  enqueue(task);
+}
+
+void Link::adopt(Task& task) noexcept {
+  ++tasks_;
+  last_poll_ = {};
+  task.issued = task.size;
+  task.parts = 1;
+  carrier_->adopt(task);
+}
+
+void Link::enqueue(Task& task) noexcept {
+  task.queued = true;
+  backlog_.push(task);
+}
+
+// Once a task has nothing in line or in flight, it has either ended or is a chain with more to do.
+void Link::review(Task& task) noexcept {
+  if (task.parts != 0 || task.queued) return;
+  if (!task.waiting) program::end_transfer(task);
+  if (task.waiting && task.status == WEFT_OK) return enqueue(task);
+  // A list that fails cannot say where, so it answers for all of its steps.
+  if (task.listed) task.step = 0;
+  --tasks_;
+  ended_.push(task);
+}
+
+void Link::flush() noexcept {
+  if (backlog_.empty() && (!busy() || window_->refused == nullptr)) return;
+  if ((state_ != State::open && !connect()) || (outwaiting_ != 0 && !has_outwaited())) return;
+  stalled_ = false;
+  if (window_->refused == nullptr || send(*std::exchange(window_->refused, nullptr))) {
+    while (!backlog_.empty() && cut_next()) {
+    }
+    if (state_ == State::open && window_->filling != nullptr) send(*std::exchange(window_->filling, nullptr));
+  }
+  if (state_ == State::open && !carrier_->ring()) fail(WEFT_ERROR_PEER_LOST);
+}
+
+// False if nothing more can be sent now, or if the link has failed.
+bool Link::cut_next() noexcept {
+  Window& window = *window_;
+  Task& task = backlog_.front();
+  if (task.attachment->ended()) task.fail(WEFT_ERROR_LEASE_ENDED);
+
+  if (task.status != WEFT_OK) {
+    task.waiting = false;
+  } else if (carrier_->goes_one_sided(task, tasks_ == 1)) {
+    if (!went(carrier_->cut_one_sided(task))) return false;
+  } else {
+    if (window.filling == nullptr) {
+      if (window.idle.empty()) return false;
+      Request& request = *(window.filling = window.idle.pop());
+      request.has_parts = true;
+      request.sent = false;
+      request.batch.open(request.frame, session_.secret, request.slot);
+    }
+    if (!window.filling->batch.add(task, task.attachment->handle()))
+      return send(*std::exchange(window.filling, nullptr));
+  }
+  if (task.waiting) return true;
+  backlog_.pop().queued = false;
+  review(task);
+  return true;
+}
+
+bool Link::went(Offer offer) noexcept {
+  stalled_ |= offer == Offer::stalled;
+  if (offer == Offer::failed) fail(WEFT_ERROR_PEER_LOST);
+  return offer == Offer::taken;
+}
+
+bool Link::send(Request& request) noexcept {
+  const std::size_t size_bytes = request.batch.close();
+  const Offer offer = carrier_->send(request, size_bytes);
+  request.sent = offer == Offer::taken || offer == Offer::failed;
+  if (!request.sent) window_->refused = &request;
+  if (!went(offer)) return false;
+  context_.stats.round_trips += nothing_in_flight();
+  ++context_.stats.messages;
+  context_.stats.wire_bytes += size_bytes;
+  ++window_->unanswered;
+  return true;
+}
+
+bool Link::poll() noexcept {
+  const Harvest harvest = state_ == State::open ? carrier_->poll() : Harvest{};
+  if (harvest.failure != WEFT_OK) {
+    fail(harvest.failure, harvest.culprit);
+    return true;
+  }
+  flush();
+  if (harvest.count == 0 && busy()) watch_silence();
+  return harvest.count != 0;
+}
+
+void Link::on_sent(Request& request) noexcept {
+  request.sending = false;
+  if (!request.has_parts) window_->idle.push(&request);
+}
+
+bool Link::on_reply(std::span<const std::byte> reply) noexcept {
+  Window& window = *window_;
+  wire::Reader reader(reply);
+  wire::Header header{};
+  // Anyone can send to a datagram endpoint, so what lacks the secret is not held against the server.
+  if (!reader.read(&header) || header.session != session_.secret) return true;
+  if (header.version != wire::version || header.slot >= window.requests.size()) return false;
+  Request& request = window.requests[header.slot];
+  if (!request.has_parts || !request.sent || !request.batch.settle(reader)) return false;
+
+  last_poll_ = {};
+  context_.stats.wire_bytes += reply.size();
+  --window.unanswered;
+  request.has_parts = false;
+  for (const program::Batch::Part& part : request.batch.parts()) {
+    --part.task->parts;
+    review(*part.task);
+  }
+  if (!request.sending) window.idle.push(&request);
+  return true;
+}
+
+void Link::begin_part(Task& task, std::uint64_t length) noexcept {
+  context_.stats.round_trips += nothing_in_flight();
+  ++context_.stats.one_sided;
+  context_.stats.wire_bytes += length;
+  ++task.parts;
+}
+
+void Link::end_part(Task& task, bool wrote) noexcept {
+  task.attachment->end_one_sided();
+  task.touched |= wrote;
+  last_poll_ = {};
+  --task.parts;
+  review(task);
+}
+
+}  // namespace weft::link

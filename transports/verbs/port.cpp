@@ -1,0 +1,77 @@
+#include "transports/verbs/port.hpp"
+
+#include <filesystem>
+#include <fstream>
+#include <optional>
+
+#include "base/error.hpp"
+#include "transports/tether/socket.hpp"
+#include "transports/verbs/library.hpp"
+
+namespace weft::verbs {
+namespace {
+
+namespace fs = std::filesystem;
+
+const char* const devices = "/sys/class/infiniband";
+
+std::string name_of(const std::string& device, const std::string& number) {
+  return fmt::format("port {} of {}", number, device);
+}
+
+// The file reads like "4: ACTIVE".
+bool is_active(const fs::path& port) {
+  unsigned state = 0;
+  std::ifstream(port / "state") >> state;
+  return state == IBV_PORT_ACTIVE;
+}
+
+std::optional<Port> active_port_at(const EventChannel& channel, const tether::Interface& interface) {
+  const Id id = open_id(channel);
+  const tether::Address address(tether::ip_rail(interface.address, 0));
+  if (Library::get().rdma_bind_addr(id.get(), const_cast<sockaddr*>(address.raw())) != 0 ||
+      id->verbs == nullptr)
+    return std::nullopt;
+  const std::string device = id->verbs->device->name;
+  const std::string number = std::to_string(id->port_num);
+  if (!is_active(fs::path(devices) / device / "ports" / number)) return std::nullopt;
+  return Port{interface, id->verbs, name_of(device, number)};
+}
+
+// A RoCE port that is down has no address any more, so it cannot be found by one.
+std::string ports_that_are_down() {
+  std::string names;
+  std::error_code ignored;
+  for (const fs::path& device : fs::directory_iterator(devices, ignored)) {
+    for (const fs::path& port : fs::directory_iterator(device / "ports", ignored)) {
+      if (!is_active(port))
+        names += (names.empty() ? "" : ", ") + name_of(device.filename(), port.filename());
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+bool has_adapters() {
+  std::error_code ignored;
+  return fs::directory_iterator(devices, ignored) != fs::directory_iterator();
+}
+
+Port find_port(const std::string& address) {
+  if (!has_adapters()) base::fail(Errc::no_path, "the host has no RDMA adapter");
+  const EventChannel channel = open_event_channel();
+  const tether::Interface given = tether::interface_at(address);
+  for (const tether::Interface& interface : given.loopback ? tether::interfaces() : std::vector{given}) {
+    if (interface.loopback) continue;
+    if (std::optional<Port> port = active_port_at(channel, interface)) return std::move(*port);
+  }
+  const std::string lack = given.loopback ? "no active RDMA port has an IP address"
+                                          : fmt::format("no active RDMA port has the address {}", address);
+  if (const std::string down = ports_that_are_down(); !down.empty())
+    base::fail(Errc::no_path, "{}, and {} is down; check its cable, `ip link` and the subnet manager", lack,
+               down);
+  base::fail(Errc::no_path, "{}; see `rdma link` and `ibv_devices`, which needs ibverbs-providers", lack);
+}
+
+}  // namespace weft::verbs

@@ -1,0 +1,29 @@
+// Finding the RDMA port behind an IP address.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "transports/tether/ports.hpp"
+
+struct ibv_context;
+
+namespace weft::verbs {
+
+/// Stands for this path where a tether names a provider. libfabric has one that is called "verbs".
+inline constexpr std::string_view provider = "weft-verbs";
+
+struct Port {
+  tether::Interface interface;
+  ibv_context* device;  ///< librdmacm's, which stays open
+  std::string name;     ///< "port 1 of mlx5_0"
+};
+
+/// Whether the kernel has any RDMA device. It loads no library.
+bool has_adapters();
+
+/// The active port that has this address of the host. No adapter has a loopback address, so for one of those
+/// any active port will do. Throws Errc::no_path, naming the ports that are down.
+Port find_port(const std::string& address);
+
+}  // namespace weft::verbs
