@@ -5,26 +5,26 @@ find_package(benchmark REQUIRED)
 add_compile_options(-falign-loops=64)
 
 weft_layer(bench_harness
-  harness/cores.cpp harness/count_allocations.cpp harness/count_system_calls.cpp harness/patience.cpp
-  harness/private_fabric.cpp harness/race.cpp harness/server.cpp harness/spawn.cpp harness/testbed.cpp
-  harness/work.cpp)
+  harness/child.cpp harness/cores.cpp harness/count_allocations.cpp harness/count_system_calls.cpp
+  harness/patience.cpp harness/private_fabric.cpp harness/race.cpp harness/server.cpp harness/spawn.cpp
+  harness/testbed.cpp harness/work.cpp)
 target_link_libraries(weft_bench_harness PUBLIC weft_base weft::weft)
 if(WEFT_SANITIZE MATCHES "address|thread")
   target_compile_definitions(weft_bench_harness PUBLIC WEFT_SANITIZED)
 endif()
 
 add_executable(weft-bench
-  cases.cpp compare.cpp json.cpp latency.cpp main.cpp render.cpp
+  calibrate.cpp cases.cpp compare.cpp json.cpp latency.cpp main.cpp perftest.cpp render.cpp
   entrants/fabric_client.cpp entrants/fabric_endpoint.cpp entrants/libfabric.cpp entrants/loops.cpp
   entrants/plain_code.cpp entrants/plain_socket.cpp entrants/weft.cpp
-  heaps/allocators.cpp heaps/cases.cpp heaps/child.cpp heaps/contest.cpp heaps/runners.cpp)
+  heaps/allocators.cpp heaps/cases.cpp heaps/contest.cpp heaps/runners.cpp)
 target_include_directories(weft-bench PRIVATE ${libfabric_INCLUDE_DIRS})
 target_link_libraries(weft-bench PRIVATE
-  weft_bench_harness CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  weft_bench_harness weft_transports CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(weft-bench weftd weft_command weft-bench-worker weft-malloc)
 # The limits get the compiler's best. What only parses and prints is not worth its build time.
 set_source_files_properties(entrants/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")
-set_source_files_properties(json.cpp main.cpp render.cpp heaps/allocators.cpp heaps/cases.cpp
+set_source_files_properties(json.cpp main.cpp perftest.cpp render.cpp heaps/allocators.cpp heaps/cases.cpp
   heaps/contest.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(weft-bench-worker heaps/worker/calls.cpp heaps/worker/main.cpp heaps/worker/system.cpp)

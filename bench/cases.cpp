@@ -134,7 +134,8 @@ Suite headline_suite() {
            never("mapped system calls", Path::mapped, count_system_calls),
            never("tcp allocations", Path::fabric, count_allocations),
            {"idle weftd", "% of a core", "under 1%", 1, idle_share}},
-          heaps::all_cases()};
+          heaps::all_cases(),
+          adapter_cases()};
 }
 
 Suite stride_suite() {

@@ -29,6 +29,7 @@ void keep_matches(Suite& suite, const std::vector<std::string>& patterns) {
   std::erase_if(suite.cases, unwanted);
   std::erase_if(suite.gauges, unwanted);
   std::erase_if(suite.heap_cases, unwanted);
+  std::erase_if(suite.adapter_cases, unwanted);
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (used[i]) continue;
     base::fail(Errc::not_found,
@@ -64,6 +65,7 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     const auto untargeted = [](const auto& rival) { return !rival.target; };
     for (Case& row : suite.cases) std::erase_if(row.rivals, untargeted);
     for (heaps::Case& row : suite.heap_cases) std::erase_if(row.rivals, untargeted);
+    suite.adapter_cases.clear();
   }
 
   Testbed testbed(suite.heap_cases.empty() ? 0 : heaps::pool_bytes);
@@ -78,16 +80,22 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     found.left_out.emplace_back("the other heap cases and their memory, to be short; add --only heap");
   }
   heaps::keep_possible(suite.heap_cases, found);
+  keep_possible(suite.adapter_cases, found);
 
-  Progress progress(suite.cases.size() + suite.gauges.size() + suite.heap_cases.size());
-  for (const Case& row : suite.cases) {
-    progress.begin(row.name);
-    try {
-      found.cases.push_back(run_case(row, testbed, found.schedule));
-    } catch (const Error& error) {
-      base::fail(base::code_of(error), "{}: {}", row.name, error.what());
+  Progress progress(suite.cases.size() + suite.adapter_cases.size() + suite.gauges.size() +
+                    suite.heap_cases.size());
+  const auto run_all = [&](const auto& rows) {
+    for (const auto& row : rows) {
+      progress.begin(row.name);
+      try {
+        found.cases.push_back(run_case(row, testbed, found.schedule));
+      } catch (const Error& error) {
+        base::fail(base::code_of(error), "{}: {}", row.name, error.what());
+      }
     }
-  }
+  };
+  run_all(suite.cases);
+  run_all(suite.adapter_cases);
   for (const Gauge& gauge : suite.gauges) {
     progress.begin(gauge.name);
     const auto [value, over] = gauge.read(testbed, found.schedule);

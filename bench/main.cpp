@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
+#include "bench/calibrate.hpp"
 #include "bench/compare.hpp"
 #include "bench/harness/patience.hpp"
 #include "bench/latency.hpp"
@@ -18,6 +19,7 @@ struct Arguments {
   std::string path;
   std::vector<std::string> sizes;
   std::string target;
+  std::size_t calibration_samples = 200;
 };
 
 void print(const std::string& report) {
@@ -46,7 +48,7 @@ void add_suite(CLI::App* command, Arguments& given, Suite (*suite)()) {
 }
 
 void add_latency(CLI::App* command, Arguments& given) {
-  command->add_option("--path", given.path, "mapped or fabric; by default the best that is open");
+  command->add_option("--path", given.path, "mapped, verbs or fabric; by default the best that is open");
   command->add_option("--ops", given.latency.operations, "By default all; atomic is an 8-byte fetch-and-add")
       ->delimiter(',')
       ->transform(CLI::IsMember(LatencyOptions().operations, CLI::ignore_case));
@@ -73,8 +75,8 @@ int run(int argc, char** argv) {
   CLI::App app("Measures weft beside its peers and the hardware's limits.", "weft-bench");
   app.footer("Example: weft-bench compare --quick")->require_subcommand(1);
 
-  add_suite(add_report(app, given, "compare", "weft beside libfabric, other allocators and the limits",
-                       "--only tcp"),
+  add_suite(add_report(app, given, "compare",
+                       "weft beside libfabric, perftest, other allocators and the limits", "--only tcp"),
             given, headline_suite);
   add_suite(add_report(app, given, "strides", "Layouts beside packing by hand, by block size",
                        "--only 'mapped put*region'"),
@@ -83,6 +85,13 @@ int run(int argc, char** argv) {
                          "Percentiles by size, on WEFT_SERVICE if that is set, else on a private fabric",
                          "--path fabric --ops get --sizes 8,4K"),
               given);
+  app.add_subcommand("calibrate",
+                     "Fits the verbs path's cost model to this adapter, on WEFT_SERVICE if that is set")
+      ->footer("Example: weft-bench calibrate >>weft.toml")
+      ->callback([&] { print(calibrate(given.calibration_samples)); })
+      ->add_option("--samples", given.calibration_samples, "For each figure")
+      ->capture_default_str()
+      ->check(CLI::Range(std::size_t{1}, LatencyOptions::max_samples));
   app.add_subcommand("target", "The other end of a peer")
       ->group("")
       ->callback([&] { serve(given.target); })

@@ -36,7 +36,7 @@ pid_t spawn(const Launch& launch) {
                       pin_to(launch.core) && redirect(launch.input, STDIN_FILENO) &&
                       redirect(launch.output, STDOUT_FILENO) && redirect(launch.errors, STDERR_FILENO);
   if (set_up && std::signal(SIGTTOU, SIG_IGN) != SIG_ERR) {
-    execve(words.front(), words.data(), launch.environment ? variables.data() : environ);
+    execvpe(words.front(), words.data(), launch.environment ? variables.data() : environ);
   }
   _exit(127);
 }

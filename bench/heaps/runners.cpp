@@ -3,9 +3,9 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "bench/harness/child.hpp"
 #include "bench/harness/patience.hpp"
 #include "bench/harness/statistics.hpp"
-#include "bench/heaps/child.hpp"
 
 namespace weft::bench::heaps {
 namespace {

@@ -1,4 +1,4 @@
-#include "bench/heaps/child.hpp"
+#include "bench/harness/child.hpp"
 
 #include <poll.h>
 #include <sys/mman.h>
@@ -14,7 +14,7 @@
 #include "bench/harness/patience.hpp"
 #include "bench/heaps/protocol.hpp"
 
-namespace weft::bench::heaps {
+namespace weft::bench {
 namespace {
 
 constexpr std::chrono::minutes max_silence{5};
@@ -82,7 +82,7 @@ std::string Child::finish() {
 
   const std::string errors = text_of(errors_);
   const std::string_view said = base::trimmed(errors);
-  if (WIFEXITED(status) && WEXITSTATUS(status) == status_absent) {
+  if (WIFEXITED(status) && WEXITSTATUS(status) == heaps::status_absent) {
     base::fail(Errc::not_found, "{}", said.substr(said.rfind('\n') + 1));
   }
   base::fail(Errc::system, "{} ended with {}{}{}", name_,
@@ -91,4 +91,4 @@ std::string Child::finish() {
              said.empty() ? "" : ": ", said);
 }
 
-}  // namespace weft::bench::heaps
+}  // namespace weft::bench

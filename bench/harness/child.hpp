@@ -4,7 +4,7 @@
 #include "base/fd.hpp"
 #include "bench/harness/spawn.hpp"
 
-namespace weft::bench::heaps {
+namespace weft::bench {
 
 /// Its standard input is a socket to this process, and what it prints is kept. If it fails, the call that
 /// notices throws with what it said: Errc::not_found for `status_absent`.
@@ -37,4 +37,4 @@ class Child {
   pid_t pid_ = 0;
 };
 
-}  // namespace weft::bench::heaps
+}  // namespace weft::bench
