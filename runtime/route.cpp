@@ -39,7 +39,7 @@ Route open_verbs(Runtime& runtime, const RouteRequest& request, std::span<const 
   for (const Rail& rail : rails) {
     try {
       const verbs::Port port = verbs::find_port(tether::Address(rail).source());
-      runtime.domains().of(port.device);
+      runtime.domains().of(port.adapter);
       runtime.tether(only_copy(request.descriptor).server, rail)->use_port(port.interface.name);
       ports += (ports.empty() ? "" : " and ") + port.name;
       usable.push_back(rail);

@@ -38,15 +38,26 @@ int patient_poll(ibv_cq* queue, int room, ibv_wc* completions) {
   return queue.reap({&completion, 1}, 1) == 1 && !completion.error();
 }
 
-}  // namespace
+void* real_dlsym(void* library, const char* name) {
+  return reinterpret_cast<decltype(&dlsym)>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"))(library, name);
+}
 
-// librdmacm opens the device through this.
-extern "C" [[gnu::visibility("default")]] ibv_context* ibv_open_device(ibv_device* device) {
-  void* library = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
-  ibv_context* context =
-      reinterpret_cast<decltype(&ibv_open_device)>(dlsym(library, "ibv_open_device"))(device);
+decltype(&ibv_open_device) real_open = nullptr;
+
+ibv_context* open_patiently(ibv_device* device) {
+  ibv_context* context = real_open(device);
   if (context != nullptr) real_poll = std::exchange(context->ops.poll_cq, patient_poll);
   return context;
+}
+
+}  // namespace
+
+// libweft finds the verbs through this.
+extern "C" [[gnu::visibility("default")]] void* dlsym(void* library, const char* name) noexcept {
+  void* found = real_dlsym(library, name);
+  if (std::string_view(name) != "ibv_open_device") return found;
+  real_open = reinterpret_cast<decltype(real_open)>(found);
+  return reinterpret_cast<void*>(open_patiently);
 }
 
 int main(int argc, char** argv) try {

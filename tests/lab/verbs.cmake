@@ -5,7 +5,7 @@ weft_lab_program(verbs_keys SOURCES verbs_keys_test.cpp LIBRARIES weft_runtime w
 add_executable(put_cost put_cost.cpp)
 target_compile_options(put_cost PRIVATE -O2)
 target_link_libraries(put_cost PRIVATE weft::weft ${CMAKE_DL_LIBS})
-target_link_options(put_cost PRIVATE LINKER:--export-dynamic-symbol=ibv_open_device)
+target_link_options(put_cost PRIVATE LINKER:--export-dynamic-symbol=dlsym)
 
 weft_lab_test(Verbs OPTIONS --rdma
   COMMAND sh -ec "verbs_test --gtest_filter='Verbs.*'

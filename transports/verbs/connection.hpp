@@ -1,7 +1,7 @@
 // A client's reliable connection, set up through librdmacm without ever waiting.
 #pragma once
 
-#include <optional>
+#include <initializer_list>
 
 #include "transports/verbs/library.hpp"
 #include "transports/verbs/port.hpp"
@@ -19,6 +19,8 @@ static_assert(sizeof(Greeting) == 16);
 
 /// The most reads that one connection has in flight.
 inline constexpr int max_reads = 16;
+/// For a receiver that is not ready, this means without end.
+inline constexpr std::uint8_t most_retries = 7;
 
 /// A queue pair, with what its adapter has granted.
 struct Pair {
@@ -28,8 +30,11 @@ struct Pair {
   std::uint32_t elements = 0;  ///< in the list of one work request
 };
 
-/// Gives the id a queue pair that is as close to `wish` as the adapter allows. Throws weft::Error.
-Pair make_pair(rdma_cm_id* id, ibv_qp_init_attr_ex wish, bool extended);
+/// Makes a queue pair in `owner` that is as close to `wish` as the adapter allows. Throws weft::Error.
+Pair make_pair(QueuePair& owner, ibv_qp_init_attr_ex wish, bool extended);
+/// Takes it through these states, with what the id knows of the peer. It will serve `reads` at once. Throws.
+void move_through(ibv_qp* pair, rdma_cm_id* id, std::initializer_list<ibv_qp_state> states,
+                  std::uint8_t reads = 0);
 
 /// Its calls throw weft::Error.
 class Connection {
@@ -42,12 +47,16 @@ class Connection {
   bool advance();
 
   const Pair& pair() const noexcept { return pair_; }
-  void close() noexcept { id_.reset(); }
+  void close() noexcept {
+    owner_.reset();
+    id_.reset();
+  }
 
  private:
   const Port port_;
   EventChannel channel_;
   Id id_;
+  QueuePair owner_;
   Pair pair_;
   std::string server_;
   Greeting greeting_;

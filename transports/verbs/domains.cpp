@@ -4,12 +4,20 @@
 
 namespace weft::verbs {
 
-ibv_pd* Domains::of(ibv_context* device) {
+struct Domains::Opened {
+  explicit Opened(ibv_device* adapter) : device(open_device(adapter)), domain(open_domain(device.get())) {
+    const Buffers trial(domain.get(), Session::buffer_bytes);
+  }
+
+  Device device;
+  Domain domain;
+};
+
+ibv_pd* Domains::of(ibv_device* adapter) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = domains_.find(device); found != domains_.end()) return found->second.get();
-  Domain domain = open_domain(device);
-  { const Buffers trial(domain.get(), Session::buffer_bytes); }
-  return domains_.emplace(device, std::move(domain)).first->second.get();
+  std::shared_ptr<Opened>& opened = domains_[adapter];
+  if (!opened) opened = std::make_shared<Opened>(adapter);
+  return opened->domain.get();
 }
 
 }  // namespace weft::verbs

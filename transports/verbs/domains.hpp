@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-struct ibv_context;
+struct ibv_device;
 struct ibv_pd;
 
 namespace weft::verbs {
@@ -15,11 +15,13 @@ class Domains {
  public:
   /// The first call for an adapter also proves that a session's buffers can be registered. Throws
   /// Errc::no_path.
-  ibv_pd* of(ibv_context* device);
+  ibv_pd* of(ibv_device* adapter);
 
  private:
+  struct Opened;
+
   std::mutex mutex_;
-  std::map<ibv_context*, std::shared_ptr<ibv_pd>> domains_;
+  std::map<ibv_device*, std::shared_ptr<Opened>> domains_;
 };
 
 }  // namespace weft::verbs

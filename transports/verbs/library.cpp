@@ -28,11 +28,6 @@ const Library& Library::get() {
   return library;
 }
 
-void IdEnder::operator()(rdma_cm_id* id) const noexcept {
-  if (id->qp != nullptr) Library::get().rdma_destroy_qp(id);
-  Library::get().rdma_destroy_id(id);
-}
-
 void fail_to(std::string_view action) {
   const int number = errno;
   rlimit locked{};
@@ -56,6 +51,10 @@ Id open_id(const EventChannel& channel) {
   if (Library::get().rdma_create_id(channel.get(), &id, nullptr, RDMA_PS_TCP) != 0)
     fail_to("start an RDMA connection");
   return Id(id);
+}
+
+Device open_device(ibv_device* adapter) {
+  return checked(Device(Library::get().ibv_open_device(adapter)), "open an RDMA adapter");
 }
 
 Domain open_domain(ibv_context* device) {

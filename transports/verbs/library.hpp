@@ -18,16 +18,20 @@ struct Library : private base::SharedLibrary {
 
   WEFT_IMPORT(ibv_ack_cq_events);
   WEFT_IMPORT(ibv_alloc_pd);
+  WEFT_IMPORT(ibv_close_device);
   WEFT_IMPORT(ibv_create_comp_channel);
   WEFT_IMPORT(ibv_create_cq);
+  WEFT_IMPORT(ibv_create_qp);
   WEFT_IMPORT(ibv_create_srq);
   WEFT_IMPORT(ibv_dealloc_pd);
   WEFT_IMPORT(ibv_dereg_mr);
   WEFT_IMPORT(ibv_destroy_comp_channel);
   WEFT_IMPORT(ibv_destroy_cq);
+  WEFT_IMPORT(ibv_destroy_qp);
   WEFT_IMPORT(ibv_destroy_srq);
   WEFT_IMPORT(ibv_get_cq_event);
   WEFT_IMPORT(ibv_modify_qp);
+  WEFT_IMPORT(ibv_open_device);
   WEFT_IMPORT(ibv_qp_to_qp_ex);
   WEFT_IMPORT(ibv_query_device);
   WEFT_IMPORT(ibv_reg_mr_iova2);
@@ -39,12 +43,12 @@ struct Library : private base::SharedLibrary {
   WEFT_IMPORT(rdma_connect);
   WEFT_IMPORT(rdma_create_event_channel);
   WEFT_IMPORT(rdma_create_id);
-  WEFT_IMPORT(rdma_create_qp_ex);
   WEFT_IMPORT(rdma_destroy_event_channel);
   WEFT_IMPORT(rdma_destroy_id);
-  WEFT_IMPORT(rdma_destroy_qp);
+  WEFT_IMPORT(rdma_establish);
   WEFT_IMPORT(rdma_event_str);
   WEFT_IMPORT(rdma_get_cm_event);
+  WEFT_IMPORT(rdma_init_qp_attr);
   WEFT_IMPORT(rdma_listen);
   WEFT_IMPORT(rdma_reject);
   WEFT_IMPORT(rdma_resolve_addr);
@@ -58,20 +62,18 @@ template <auto end>
 struct Ender {
   void operator()(auto* object) const noexcept { (Library::get().*end)(object); }
 };
-struct IdEnder {
-  void operator()(rdma_cm_id* id) const noexcept;
-};
 
+using Device = std::unique_ptr<ibv_context, Ender<&Library::ibv_close_device>>;
 using Domain = std::unique_ptr<ibv_pd, Ender<&Library::ibv_dealloc_pd>>;
 using Registration = std::unique_ptr<ibv_mr, Ender<&Library::ibv_dereg_mr>>;
 using CompletionChannel = std::unique_ptr<ibv_comp_channel, Ender<&Library::ibv_destroy_comp_channel>>;
 using CompletionQueue = std::unique_ptr<ibv_cq, Ender<&Library::ibv_destroy_cq>>;
+using QueuePair = std::unique_ptr<ibv_qp, Ender<&Library::ibv_destroy_qp>>;
 using ReceiveQueue = std::unique_ptr<ibv_srq, Ender<&Library::ibv_destroy_srq>>;
 using EventChannel = std::unique_ptr<rdma_event_channel, Ender<&Library::rdma_destroy_event_channel>>;
 /// It must end before the id that it is about.
 using Event = std::unique_ptr<rdma_cm_event, Ender<&Library::rdma_ack_cm_event>>;
-/// With its queue pair.
-using Id = std::unique_ptr<rdma_cm_id, IdEnder>;
+using Id = std::unique_ptr<rdma_cm_id, Ender<&Library::rdma_destroy_id>>;
 
 /// Throws Errc::no_path with "cannot `action`" and errno's reason, or the limit that is behind that.
 [[noreturn]] void fail_to(std::string_view action);
@@ -80,6 +82,8 @@ using Id = std::unique_ptr<rdma_cm_id, IdEnder>;
 
 EventChannel open_event_channel();
 Id open_id(const EventChannel& channel);
+/// librdmacm's own contexts last as long as the process, and the kernel refuses them to a forked child.
+Device open_device(ibv_device* adapter);
 Domain open_domain(ibv_context* device);
 CompletionChannel open_completion_channel(ibv_context* device);
 CompletionQueue open_completion_queue(const CompletionChannel& channel, int entries, void* owner);

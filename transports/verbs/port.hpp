@@ -6,7 +6,7 @@
 
 #include "transports/tether/ports.hpp"
 
-struct ibv_context;
+struct ibv_device;
 
 namespace weft::verbs {
 
@@ -15,8 +15,8 @@ inline constexpr std::string_view provider = "weft-verbs";
 
 struct Port {
   tether::Interface interface;
-  ibv_context* device;  ///< librdmacm's, which stays open
-  std::string name;     ///< "port 1 of mlx5_0"
+  ibv_device* adapter;
+  std::string name;  ///< "port 1 of mlx5_0"
 };
 
 /// Whether the kernel has any RDMA device. It loads no library.

@@ -18,9 +18,10 @@ constexpr auto event_period = 200us;
 }  // namespace
 
 Responder::Responder(const Port& port)
-    : events_(open_event_channel()),
+    : device_(open_device(port.adapter)),
+      events_(open_event_channel()),
       listener_(open_id(events_)),
-      channel_(open_completion_channel(port.device)),
+      channel_(open_completion_channel(device_.get())),
       epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   const tether::Address own(tether::ip_rail(port.interface.address, 0));
   if (Library::get().rdma_bind_addr(listener_.get(), const_cast<sockaddr*>(own.raw())) != 0 ||

@@ -33,6 +33,7 @@ class Responder final : public link::Responder {
   void take_events() noexcept;
   void greet(Id id, const Greeting& greeting, std::uint8_t reads) noexcept;
 
+  const Device device_;
   const EventChannel events_;
   const Id listener_;
   const CompletionChannel channel_;

@@ -14,8 +14,6 @@ constexpr std::size_t max_receives = 16 * wire::window;
 constexpr std::uint64_t reply_depth = 4 * wire::window;
 constexpr std::uint64_t signal_period = 8;
 constexpr std::uint64_t reply_bit = std::uint64_t{1} << 63;
-// In the specification's code: 0.08 ms. librdmacm leaves it at 655 ms.
-constexpr std::uint8_t not_ready_pause = 6;
 // A queue pair that is destroyed at once may take with it a shared buffer that it was filling.
 constexpr auto flushing_time = 200ms;
 
@@ -74,19 +72,22 @@ void Tenant::open_session(std::uint64_t secret) {
 bool Tenant::accept(std::uint64_t secret, Id& id, std::uint8_t reads) {
   Session& session = sessions_.at(secret);
   if (session.id) return false;
-  const Pair pair = make_pair(id.get(),
+  QueuePair owner;
+  const Pair pair = make_pair(owner,
                               {.send_cq = completions_.get(),
                                .recv_cq = completions_.get(),
                                .srq = receive_queue_.get(),
                                .cap = {.max_send_wr = reply_depth, .max_send_sge = 1},
                                .pd = domain()},
                               false);
-  const int most = std::min(limits_of(id->verbs).max_qp_rd_atom, max_reads);
+  const int most = std::min(limits_of(domain_->context).max_qp_rd_atom, max_reads);
   rdma_conn_param terms{.responder_resources = static_cast<std::uint8_t>(std::min<int>(reads, most)),
-                        .rnr_retry_count = 7};
+                        .rnr_retry_count = most_retries,
+                        .srq = 1,
+                        .qp_num = pair.raw->qp_num};
+  move_through(pair.raw, id.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}, terms.responder_resources);
   if (Library::get().rdma_accept(id.get(), &terms) != 0) fail_to("accept an RDMA connection");
-  ibv_qp_attr pause{.min_rnr_timer = not_ready_pause};
-  Library::get().ibv_modify_qp(pair.raw, &pause, IBV_QP_MIN_RNR_TIMER);
+  session.owner = std::move(owner);
   session.id = std::move(id);
   session.pair = pair;
   by_pair_.emplace(pair.raw->qp_num, &session);

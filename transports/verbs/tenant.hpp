@@ -42,6 +42,7 @@ class Tenant {
   struct Session {
     std::unique_ptr<Buffers> replies;
     Id id{};
+    QueuePair owner{};
     Pair pair{};
     std::uint64_t posted = 0;
     std::uint64_t completed = 0;
