@@ -76,7 +76,9 @@ std::string host_identity() {
 std::string host_name() {
   utsname names{};
   if (::uname(&names) != 0) fail_system("learn this host's name");
-  return names.nodename;
+  // The kernel says "(none)" until a name is set.
+  const std::string name = names.nodename;
+  return name.empty() || name == "(none)" ? "localhost" : name;
 }
 
 std::uint64_t available_memory_bytes(const std::string& root) {

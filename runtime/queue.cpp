@@ -96,7 +96,7 @@ Status Queue::execute(const weft_op& op) noexcept {
 
   std::uint16_t step = 0;
   const Status status = program::execute(op, size, region.memory(), step);
-  return status == WEFT_OK ? status : refuse(status, step);
+  return status == WEFT_OK ? status : fail_in_place(status, step);
 }
 
 Status Queue::run(const weft_region* region, weft_chain* chain) noexcept {
@@ -109,7 +109,13 @@ Status Queue::run(const weft_region* region, weft_chain* chain) noexcept {
   built->reset();
   std::uint16_t step = 0;
   const Status status = program::run(*built, region_of(region).memory(), step);
-  return status == WEFT_OK ? status : refuse(status, step);
+  return status == WEFT_OK ? status : fail_in_place(status, step);
+}
+
+Status Queue::fail_in_place(Status status, std::uint16_t step) noexcept {
+  refuse(status, step);
+  if (program::leaves_doubt(status)) last_failure_.outcome = WEFT_OUTCOME_UNKNOWN;
+  return status;
 }
 
 // A small transfer on an idle link needs no task, unless it turns out slow or fails.
@@ -201,6 +207,7 @@ void Queue::launch() noexcept {
     if (task.status == WEFT_OK) {
       if (const Region& region = region_of(task.op.region); region.is_mapped()) {
         task.status = program::execute(task.op, task.size, region.memory(), task.step);
+        task.touched = program::leaves_doubt(task.status);
       } else if (hand_to_link(task)) {
         ++running_;
         continue;

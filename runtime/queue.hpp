@@ -50,6 +50,7 @@ class Queue : public weft_queue {
   using Task = program::Task;
 
   base::Status execute_remotely(const weft_op& op, std::uint64_t size) noexcept;
+  [[gnu::cold]] base::Status fail_in_place(base::Status status, std::uint16_t step) noexcept;
   base::Status finish_express(const weft_op& op) noexcept;
   base::Status block_on(Task& task) noexcept;
   bool hand_to_link(Task& task) noexcept;
