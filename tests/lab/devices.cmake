@@ -1,7 +1,8 @@
 weft_lab_program(devices SOURCES devices_test.cpp LIBRARIES weft::weft weft_test_support)
 set(devices_programs devices_test conformance_test weftd weft_command)
 
-weft_lab_test(Devices OPTIONS --dax --cxl --far-node COMMAND devices_test --gtest_filter=-TwoGuests.* RUNS ${devices_programs})
+weft_lab_test(Devices SLOW OPTIONS --dax --cxl --far-node
+  COMMAND devices_test --gtest_filter=-TwoGuests.* RUNS ${devices_programs})
 weft_lab_test(TwoGuests ON_HOST COMMAND two-guests devices_test --gtest_filter=TwoGuests.* RUNS devices_test)
 
 weft_lab_test(Conformance.dax SLOW OPTIONS --dax COMMAND conformance_test dax --gtest_brief=1 RUNS ${devices_programs})

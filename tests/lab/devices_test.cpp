@@ -70,7 +70,7 @@ TEST_F(Devices, ANamespaceOfAnotherKindIsNotReformatted) {
   shell("ndctl destroy-namespace -f -b CXL all; ndctl create-namespace -b CXL --mode=raw");
   EXPECT_THAT(refusal_of(fabric, pool_table("cxl", "cxl = 'mem0'\noverwrite = true")),
               HasSubstr("left as it is"));
-  EXPECT_THAT(shell("ndctl list -b CXL"), HasSubstr("raw"));
+  EXPECT_THAT(shell("ndctl list -N -b CXL"), HasSubstr("raw"));
 }
 
 TEST_F(Devices, AWindowLiesOnADaxDevice) {
