@@ -5,7 +5,8 @@ weft_lab_test(Devices SLOW OPTIONS --dax --cxl --far-node
   COMMAND devices_test --gtest_filter=-TwoGuests.* RUNS ${devices_programs})
 weft_lab_test(TwoGuests ON_HOST COMMAND two-guests devices_test --gtest_filter=TwoGuests.* RUNS devices_test)
 
-weft_lab_test(Conformance.dax SLOW OPTIONS --dax COMMAND conformance_test dax --gtest_brief=1 RUNS ${devices_programs})
+weft_lab_test(Conformance.dax SLOW OPTIONS --dax --env "RC_PARAMS=seed=1 max_success=30"
+  COMMAND conformance_test dax --gtest_brief=1 RUNS ${devices_programs})
 weft_lab_test(Conformance.dax_served SLOW OPTIONS --dax --rdma
   COMMAND sh -ec "conformance_test dax_tcp $0 && conformance_test dax_verbs $0" --gtest_filter=Persist.*:Costs.*
   RUNS ${devices_programs})

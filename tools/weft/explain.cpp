@@ -11,6 +11,7 @@
 #include "tools/weft/commands.hpp"
 #include "tools/weft/report.hpp"
 #include "transports/fabric/survey.hpp"
+#include "transports/verbs/port.hpp"
 
 namespace weft::cli {
 namespace {
@@ -126,7 +127,11 @@ void add_paths(std::vector<Table>& tables, const base::Config& config, const Tri
                                    : "for pools on this host, in this network namespace";
   add_verdict(paths, "mapped", trial.failure.empty(), trial.failure.empty() ? mapped : trial.failure);
   add_verdict(paths, "fabric", !chosen.empty(), chosen.empty() ? closed : "over libfabric's " + chosen);
-  add_verdict(paths, "verbs", false, "this version has no native verbs path; RDMA goes through libfabric");
+  try {
+    add_verdict(paths, "verbs", true, "over " + verbs::find_port(config.fabric.address).name);
+  } catch (const Error& error) {
+    add_verdict(paths, "verbs", false, error.what());
+  }
   add_verdict(paths, "nvme", false, "this version has no NVMe-oF path");
   tables.push_back(std::move(paths));
   tables.push_back(std::move(providers));

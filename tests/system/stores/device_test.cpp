@@ -66,6 +66,20 @@ TEST_F(Device, AnAccountThatIsNotTrustedGoesThroughTheServer) {
   EXPECT_ERROR(error_of([&] { runtime.redeem(region.ticket(), {.mappable = true}); }), no_path);
 }
 
+TEST_F(Device, TheServerItselfWithholdsTheDescriptor) {
+  start(pool_table("plain", "size = '4M'"));
+  const Region guarded = runtime.acquire({.size = 8, .pool = "dax"});
+  const Region plain = runtime.acquire({.size = 8, .pool = "plain"});
+  // The guarded lease's token, in a ticket that has the server's local rail.
+  std::string ticket = plain.ticket();
+  const std::string key = R"("Token":")";
+  ticket.replace(ticket.find(key) + key.size(), 32,
+                 guarded.ticket().substr(guarded.ticket().find(key) + key.size(), 32));
+  std::string sentence;
+  EXPECT_ERROR(error_of([&] { runtime.redeem(ticket, {.mappable = true}); }, &sentence), unsupported);
+  EXPECT_THAT(sentence, HasSubstr("the memory server says"));
+}
+
 TEST_F(Device, ATenantsDeviceServesNobodyElse) {
   start("tenant = 'ann'");
   EXPECT_ERROR(error_of([&] { runtime.acquire({.size = 1}); }), denied);

@@ -49,6 +49,7 @@ TEST_F(Windows, WithoutRankZeroAnAtomicTimesOutAndIsNotAppliedLater) {
   EXPECT_OK(queue.put(region, 64, noise(8, 1)));
   std::uint64_t word = 0;
   EXPECT_ERROR(queue.fetch_add(region, 0, 1, word), timed_out);
+  EXPECT_EQ(queue.last_failure().outcome(), Outcome::unknown);
   const Region successor = hasty.map({.path = path});
   EXPECT_TRUE(eventually([&] { return !queue.load(region, 0, word); }));
   EXPECT_EQ(word, 0U);
