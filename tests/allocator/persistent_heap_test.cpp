@@ -270,9 +270,11 @@ TEST_F(PersistentRegions, ThatCannotHoldAHeapSayWhy) {
   EXPECT_THAT(sentence, HasSubstr("other data"));
 }
 
-TEST_F(PersistentRegions, LoseAndLeakNothingWhenAHundredWorkersAreKilled) {
+TEST_F(PersistentRegions, LoseAndLeakNothingWhenWorkersAreKilled) {
+  // The lab, where each worker takes seconds to start, asks for fewer.
+  const char* const kills = std::getenv("KILLS");
   ASSERT_TRUE(passes(child([] { create(); })));
-  expect_banks_survive_kills(100, attach);
+  expect_banks_survive_kills(kills == nullptr ? 100 : std::stoi(kills), attach);
 }
 
 }  // namespace

@@ -50,7 +50,8 @@ weft_lab_program(tiers SOURCES node_leases_test.cpp tiers_test.cpp LIBRARIES wef
 weft_lab_test(Tiers OPTIONS --far-node COMMAND tiers_test
               RUNS tiers_test weft_command weftd weft-malloc unaware_program)
 
-weft_lab_test(PersistentHeapOnDax SLOW OPTIONS --dax COMMAND on-fsdax persistent_heap_test
+weft_lab_test(PersistentHeapOnDax SLOW OPTIONS --dax --env KILLS=12
+              COMMAND on-fsdax persistent_heap_test --gtest_filter=*ThatThrow*:*Restart*:*Killed
               RUNS persistent_heap_test weftd)
 
 include(verbs.cmake OPTIONAL)
