@@ -59,12 +59,14 @@ const std::vector<Way>& ways() {
 Site::Site(const Way& way) : way_(way), environment_(way.environment) {
   RuntimeOptions options{.timeout = patience};
   if (way.owner == Way::Owner::weftd) {
-    fabric_.emplace().add_agent(
-        way.pool.empty() ? AgentOptions{}
-                         : AgentOptions{.memory = "",
-                                        .config = "[[pool]]\nname = 'plain'\nsize = '64M'\n"
-                                                  "[[pool]]\nname = 'stored'\npersistent = true\n" +
-                                                  way.pool});
+    // An emulated device can take longer to zero a lease than a service waits by default.
+    fabric_.emplace(FabricOptions{.environment = {{"WEFT_TIMEOUT", "120"}}});
+    fabric_->add_agent(way.pool.empty()
+                           ? AgentOptions{}
+                           : AgentOptions{.memory = "",
+                                          .config = "[[pool]]\nname = 'plain'\nsize = '64M'\n"
+                                                    "[[pool]]\nname = 'stored'\npersistent = true\n" +
+                                                    way.pool});
     options.service = fabric_->url();
     options.ca_file = fabric_->ca_file();
     options.token = fabric_->token();
