@@ -26,7 +26,14 @@ class Links {
   bool poll() noexcept;
 
   program::TaskList& ended() noexcept { return context_.ended; }
-  const weft_queue_stats& stats() const noexcept { return context_.stats; }
+  const link::Lane& lane() const noexcept { return context_.lane; }
+  weft_queue_stats stats() const noexcept {
+    weft_queue_stats all = context_.stats;
+    for (std::uint64_t* count : {&all.one_sided, &all.round_trips, &all.doorbells})
+      *count += lane().transfers;
+    return all;
+  }
+  bool inherited() const noexcept { return birth_.inherited(); }
 
   /// Until it is time to poll, or for `limit`.
   void sleep(Clock::duration limit) noexcept;
@@ -44,7 +51,7 @@ class Links {
   }
 
   Runtime& runtime_;
-  const Birth& birth_;
+  const Birth birth_;
   link::Context context_;
   std::vector<std::unique_ptr<link::Rails>> servers_;
   link::Rails* latest_ = nullptr;

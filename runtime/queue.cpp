@@ -118,29 +118,45 @@ Status Queue::fail_in_place(Status status, std::uint16_t step) noexcept {
   return status;
 }
 
-// A small transfer on an idle link needs no task, unless it turns out slow or fails.
-Status Queue::transfer(const weft_region* handle, std::uint64_t offset, void* buffer, std::size_t size,
-                       weft_op_kind kind) noexcept {
-  link::Express outcome = link::Express::declined;
-  if (handle != nullptr && buffer != nullptr && (kind == WEFT_OP_GET || kind == WEFT_OP_PUT)) {
-    const Region& region = region_of(handle);
-    const bool write = kind == WEFT_OP_PUT;
-    link::Link* link = region.is_mapped() ? nullptr : links_.latest_for(region.attachments());
-    if (link != nullptr && !region.ended() && region.memory().bounds.check(offset, size, write) == WEFT_OK)
-      outcome = link->express(region.attachments()[0], offset, buffer, size, write);
-  }
-  if (outcome == link::Express::done) [[likely]]
-    return WEFT_OK;
-  const weft_op op{.kind = kind, .region = handle, .offset = offset, .buffer = buffer, .size = size};
-  return outcome == link::Express::declined ? execute(op) : finish_express(op);
+inline link::Express Queue::take_lane(std::uint64_t offset, void* buffer, std::size_t size,
+                                      weft_op_kind kind) noexcept {
+  link::Carrier& carrier = *links_.lane().carrier;
+  if (kind == WEFT_OP_PUT) return carrier.put_alone(offset, buffer, size);
+  return kind == WEFT_OP_GET ? carrier.get_alone(offset, buffer, size) : link::Express::declined;
 }
 
-[[gnu::noinline]] Status Queue::finish_express(const weft_op& op) noexcept {
+// A small transfer on an idle link needs no task, unless it turns out slow or fails.
+Status Queue::transfer(const weft_region* region, std::uint64_t offset, void* buffer, std::size_t size,
+                       weft_op_kind kind) noexcept {
+  link::Express outcome = link::Express::declined;
+  if (region != nullptr && buffer != nullptr && region_of(region).id() == links_.lane().region_id &&
+      !region_of(region).ended() && !links_.inherited()) [[likely]] {
+    outcome = take_lane(offset, buffer, size, kind);
+    if (outcome == link::Express::done) [[likely]]
+      return WEFT_OK;
+  }
+  return transfer_slowly({.kind = kind, .region = region, .offset = offset, .buffer = buffer, .size = size},
+                         outcome);
+}
+
+[[gnu::noinline]] Status Queue::transfer_slowly(const weft_op& op, link::Express so_far) noexcept {
+  if (so_far == link::Express::declined && op.region != nullptr && op.buffer != nullptr) {
+    const Region& region = region_of(op.region);
+    link::Link* link =
+        region.is_mapped() || region.ended() ? nullptr : links_.latest_for(region.attachments());
+    if (link != nullptr && link->open_lane(region.id(), region.attachments()[0]))
+      so_far = take_lane(op.offset, op.buffer, op.size, op.kind);
+  }
+  if (so_far == link::Express::done) return WEFT_OK;
+  return so_far == link::Express::declined ? execute(op) : finish_express(op);
+}
+
+Status Queue::finish_express(const weft_op& op) noexcept {
   Task task(op, 0);
   task.size = op.size;
   aim(task);
   task.attachment = &(*task.attachments)[0];
-  links_.latest_for(*task.attachments)->adopt(task);
+  links_.lane().link->adopt(task);
   return block_on(task);
 }
 

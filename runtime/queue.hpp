@@ -44,13 +44,15 @@ class Queue : public weft_queue {
                           std::uint64_t value, std::uint64_t timeout_ns) noexcept;
 
   int arm() noexcept { return links_.arm(!unreaped_.empty()); }
-  const weft_queue_stats& stats() const noexcept { return links_.stats(); }
+  weft_queue_stats stats() const noexcept { return links_.stats(); }
 
  private:
   using Task = program::Task;
 
   base::Status execute_remotely(const weft_op& op, std::uint64_t size) noexcept;
   [[gnu::cold]] base::Status fail_in_place(base::Status status, std::uint16_t step) noexcept;
+  link::Express take_lane(std::uint64_t offset, void* buffer, std::size_t size, weft_op_kind kind) noexcept;
+  base::Status transfer_slowly(const weft_op& op, link::Express so_far) noexcept;
   base::Status finish_express(const weft_op& op) noexcept;
   base::Status block_on(Task& task) noexcept;
   bool hand_to_link(Task& task) noexcept;

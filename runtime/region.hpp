@@ -37,6 +37,7 @@ class Region : public weft_region {
 
   const Birth& birth() const noexcept { return runtime_->birth(); }
   const Runtime& runtime() const noexcept { return *runtime_; }
+  std::uint64_t id() const noexcept { return id_; }
   bool ended() const noexcept { return ended_; }
   const program::Memory& memory() const noexcept { return route_.memory; }
   bool is_mapped() const noexcept { return route_.memory.base != nullptr; }

@@ -284,8 +284,9 @@ TEST_F(Unusable, ALimitThatIsTooLowIsNamedAndTheFallBackIsNotSilent) {
 }
 
 TEST_F(Unusable, APortThatIsDownIsNamedAndItsChangesArriveAsEvents) {
+  // Soft-RoCE never carries traffic again once its interface has been switched off, but it survives this.
   const auto set_port = [](const char* state) {
-    ASSERT_EQ(run({{"ip", "link", "set", "lab0", state}}).status, 0);
+    ASSERT_EQ(run({{"ip", "link", "set", "lab0", "carrier", state}}).status, 0);
   };
   const Process owner = expose(1_MiB);
   Process holder = child([&] {
@@ -299,12 +300,12 @@ TEST_F(Unusable, APortThatIsDownIsNamedAndItsChangesArriveAsEvents) {
     EXPECT_TRUE(eventually([&] { return !queue.store(region, 0, 2UL); }));
   });
   holder.read_line();
-  set_port("down");
+  set_port("off");
   EXPECT_THAT(holder.read_line(), AllOf(HasSubstr("lab0"), HasSubstr("is down")));
   const char* const reason = "port 1 of rxe0 is down";
   EXPECT_THAT(refusal_of_forced_verbs(8_MiB), HasSubstr(reason));
   EXPECT_THAT(use(8_MiB, Path::fabric, reason), AllOf(HasSubstr("RDMA is not used"), HasSubstr(reason)));
-  set_port("up");
+  set_port("on");
   EXPECT_THAT(holder.read_line(), HasSubstr("up again"));
   EXPECT_TRUE(passes(holder));
 }

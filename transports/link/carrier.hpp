@@ -50,7 +50,7 @@ enum class Offer {
 };
 
 /// How a small transfer fares that has its link to itself.
-enum class Express { declined, done, under_way };
+enum class Express { done, declined, under_way };
 
 struct Harvest {
   std::size_t count = 0;
@@ -85,10 +85,15 @@ class Carrier {
   /// Starts what was taken since the last call. False if it has failed.
   virtual bool ring() noexcept { return true; }
 
-  /// With nothing else in flight, and for a range that is in bounds. One that is left `under_way` becomes a
-  /// task that is given to `adopt`.
-  virtual Express express(tether::Attachment& /*attachment*/, std::uint64_t /*offset*/, void* /*buffer*/,
-                          std::size_t /*size*/, bool /*write*/) noexcept {
+  /// On an idle link, aims the next two calls at one region. False if it has no such shortcut.
+  virtual bool open_lane(tether::Attachment& /*attachment*/, std::uint32_t /*changes*/) noexcept {
+    return false;
+  }
+  /// A transfer that is left `under_way` becomes a task, which is given to `adopt`.
+  virtual Express put_alone(std::uint64_t /*offset*/, const void* /*bytes*/, std::size_t /*size*/) noexcept {
+    return Express::declined;
+  }
+  virtual Express get_alone(std::uint64_t /*offset*/, void* /*buffer*/, std::size_t /*size*/) noexcept {
     return Express::declined;
   }
   virtual void adopt(program::Task& /*task*/) noexcept {}

@@ -49,7 +49,6 @@ bool Link::connect() noexcept {
     }
     if (!carrier_->is_connected()) return false;
     state_ = State::open;
-    express_generation_ = one_of_several_ ? no_generation : generation_;
     return true;
   } catch (const Error& error) {
     // A lost peer is the caller's news. Anything else has a cause that no status can carry.
@@ -145,7 +144,7 @@ void Link::close() noexcept {
   carrier_.reset();
   call_.reset();
   state_ = State::closed;
-  express_generation_ = no_generation;
+  context_.lane.region_id = 0;
 }
 
 void Link::abandon() noexcept {

@@ -8,6 +8,7 @@ using program::Task;
 
 void Link::start(Task& task) noexcept {
   if (tasks_++ == 0) {
+    context_.lane.region_id = 0;
     last_poll_ = {};
     silence_ = {};
     const bool outdated = generation_ != tether_->generation() || event_driven_ != context_.event_driven;
@@ -17,7 +18,21 @@ void Link::start(Task& task) noexcept {
   enqueue(task);
 }
 
+bool Link::open_lane(std::uint64_t region_id, tether::Attachment& attachment) noexcept {
+  // Read first, so that whatever changes after the checks closes the lane.
+  const std::uint32_t changes = attachment.changes();
+  if (busy() || one_of_several_ || state_ != State::open || generation_ != tether_->generation() ||
+      attachment.ended() || !attachment.keyed() || !carrier_->open_lane(attachment, changes)) {
+    return false;
+  }
+  context_.lane.region_id = region_id;
+  context_.lane.link = this;
+  context_.lane.carrier = carrier_.get();
+  return true;
+}
+
 void Link::adopt(Task& task) noexcept {
+  context_.lane.region_id = 0;
   ++tasks_;
   last_poll_ = {};
   task.issued = task.size;
@@ -135,13 +150,6 @@ bool Link::on_reply(std::span<const std::byte> reply) noexcept {
   }
   if (!request.sending) window.idle.push(&request);
   return true;
-}
-
-void Link::begin_part(Task& task, std::uint64_t length) noexcept {
-  context_.stats.round_trips += nothing_in_flight();
-  ++context_.stats.one_sided;
-  context_.stats.wire_bytes += length;
-  ++task.parts;
 }
 
 void Link::end_part(Task& task, bool wrote) noexcept {

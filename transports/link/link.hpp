@@ -9,12 +9,21 @@
 
 namespace weft::link {
 
+/// A shortcut for small blocking transfers on one region. It closes as soon as any link has a task.
+struct Lane {
+  std::uint64_t region_id = 0;  ///< 0 while it is closed
+  Link* link = nullptr;
+  Carrier* carrier = nullptr;
+  std::uint64_t transfers = 0;  ///< each of which is one work request, one doorbell and one round trip
+};
+
 /// What a queue shares with its links.
 struct Context {
   Clock::duration timeout;
   bool event_driven = false;  ///< whether the application sleeps on the queue's descriptor
   program::TaskList ended{};
-  weft_queue_stats stats{};
+  weft_queue_stats stats{};  ///< but for the lane's transfers
+  Lane lane{};
 };
 
 /// How the server knows a session.
@@ -57,12 +66,8 @@ class Link {
   /// Either of those two may leave one, which must be taken before the link is used again.
   std::optional<Wreck>& wreck() noexcept { return wreck_; }
 
-  /// See Carrier::express.
-  Express express(tether::Attachment& attachment, std::uint64_t offset, void* buffer, std::size_t size,
-                  bool write) noexcept {
-    if (tasks_ != 0 || express_generation_ != tether_->generation()) return Express::declined;
-    return carrier_->express(attachment, offset, buffer, size, write);
-  }
+  /// Leads the context's lane to that region, if it can.
+  bool open_lane(std::uint64_t region_id, tether::Attachment& attachment) noexcept;
   void adopt(program::Task& task) noexcept;
 
   /// It sends nothing more until the server has closed that session of another rail.
@@ -89,13 +94,17 @@ class Link {
 
   /// For a one-sided part that Attachment::begin_one_sided has let through. If that refuses, the lease has
   /// just ended, which the next look at the task finds.
-  void begin_part(program::Task& task, std::uint64_t length) noexcept;
+  void begin_part(program::Task& task, std::uint64_t length, bool only_one) noexcept {
+    context_.stats.round_trips += only_one && window_->unanswered == 0;
+    ++context_.stats.one_sided;
+    context_.stats.wire_bytes += length;
+    ++task.parts;
+  }
   void end_part(program::Task& task, bool wrote) noexcept;
   void lose_part(program::Task& task, bool may_have_written) noexcept;
 
  private:
   enum class State { closed, dialling, opening, meeting, open };
-  static constexpr std::uint64_t no_generation = UINT64_MAX;
 
   // connect.cpp
   bool connect() noexcept;
@@ -117,7 +126,6 @@ class Link {
 
   const std::shared_ptr<tether::Tether> tether_;
   std::size_t tasks_ = 0;
-  std::uint64_t express_generation_ = no_generation;  // `generation_`, while it is open
   std::unique_ptr<Carrier> carrier_;
   std::unique_ptr<Window> window_;
 

@@ -56,17 +56,21 @@ void Attachment::on_attached(const Message& reply) {
   address_ = reply.address;
   keyed_ = (reply.flags & Message::keyed) != 0;
   attached_ = true;
+  ++changes_;
   if (!again) return listener_(News::attached, {});
   listener_(News::restored, fmt::format("the region's memory server at {} is reached by a new connection",
                                         tether_->address_.rail().address));
 }
 
 void Attachment::on_revoked() {
-  if (!ended_.exchange(true)) listener_(News::revoked, "the memory server has ended the lease");
+  const bool known = ended_.exchange(true);
+  ++changes_;
+  if (!known) listener_(News::revoked, "the memory server has ended the lease");
 }
 
 void Attachment::on_broken() {
   keyed_ = false;
+  ++changes_;
   if (!attached_.exchange(false) || ended_) return;
   listener_(News::broken, fmt::format("the connection to the region's memory server at {} has ended",
                                       tether_->address_.rail().address));

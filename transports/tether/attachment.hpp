@@ -29,7 +29,9 @@ class Attachment {
 
   /// Whether the server has agreed on the present connection.
   bool attached() const noexcept { return attached_; }
-  /// Only once it is keyed.
+  /// These three only once it is keyed.
+  std::uint64_t size_bytes() const noexcept { return size_bytes_; }
+  bool writable() const noexcept { return writable_; }
   bool allows(std::uint64_t offset, std::uint64_t size, bool write) const noexcept {
     return offset <= size_bytes_ && size <= size_bytes_ - offset && (writable_ || !write);
   }
@@ -44,6 +46,16 @@ class Attachment {
     // Either this sees `ended_`, or the monitor, which sets it and then counts, sees this transfer.
     ++one_sided_;
     if (!ended_) return true;
+    --one_sided_;
+    return false;
+  }
+  /// Rises with any news of the hold, its key or its tether's sessions.
+  std::uint32_t changes() const noexcept { return changes_; }
+  /// The same as above, but also false if there has been news.
+  bool begin_one_sided(std::uint32_t changes_seen) noexcept {
+    ++one_sided_;
+    if (changes_ == changes_seen) [[likely]]
+      return true;
     --one_sided_;
     return false;
   }
@@ -71,6 +83,7 @@ class Attachment {
   std::atomic<bool> keyed_ = false;
   std::atomic<std::uint64_t> key_ = 0;
   std::atomic<std::uint64_t> address_ = 0;
+  std::atomic<std::uint32_t> changes_ = 0;
   std::atomic<std::uint32_t> one_sided_ = 0;
 };
 

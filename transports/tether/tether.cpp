@@ -140,6 +140,7 @@ void Tether::dispatch(Parcel parcel) {
 
   if (message.kind == Kind::sessions_cut) {
     ++generation_;
+    for (const auto& [handle, each] : attachments_) ++each->changes_;
   } else if (message.kind == Kind::revoked && attachment != nullptr) {
     attachment->on_revoked();
     if (!attachment->is_mapped()) letting_go_.push_back(message.handle);

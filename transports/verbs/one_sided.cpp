@@ -65,6 +65,8 @@ bool Session::can_list(const Task& task) const noexcept {
 
 Offer Session::cut_one_sided(Task& task) noexcept {
   if (!task.listed) {
+    const bool plain = task.op.region_layout == nullptr && task.op.buffer_layout == nullptr;
+    if (plain && task.write && task.size <= queue_.inline_bytes()) return cut_inline(task);
     const Offer offer = cut(
         task, {task.write, task.offset, task.buffer, task.region_shape(), task.buffer_shape(), task.size}, 0);
     task.waiting = task.issued < task.size;
@@ -89,6 +91,31 @@ Offer Session::cut_one_sided(Task& task) noexcept {
   return offer;
 }
 
+// The commonest part of a stream, which needs no cursor and no buffer.
+Offer Session::cut_inline(Task& task) noexcept {
+  if (const Offer offer = make_room(); offer != Offer::taken) return offer;
+  if (!task.attachment->begin_one_sided()) return Offer::taken;
+  ibv_send_wr& request = add_part(task, true, task.offset, task.size);
+  request.send_flags = IBV_SEND_INLINE;
+  request.sg_list[request.num_sge++] = element_of({task.buffer, task.size}, 0);
+  task.waiting = false;
+  return Offer::taken;
+}
+
+inline ibv_send_wr& Session::add_part(Task& task, bool write, std::uint64_t offset,
+                                      std::uint64_t length) noexcept {
+  link_.begin_part(task, length, parts_++ == 0);
+  work(queue_.next()) = {.task = &task,
+                         .write = write,
+                         .length = static_cast<std::uint32_t>(length),
+                         .staging_mark = staging_.mark()};
+  ibv_send_wr& request = queue_.add(write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ);
+  request.wr.rdma = {task.attachment->address() + offset, static_cast<std::uint32_t>(task.attachment->key())};
+  if (write && link_.is_one_of_several()) last_write_ = &request;
+  task.issued += length;
+  return request;
+}
+
 Offer Session::cut(Task& task, const Transfer& transfer, unsigned flags) noexcept {
   if (const Offer offer = make_room(); offer != Offer::taken) return offer;
   const Cursor there(transfer.in_region, task.issued);
@@ -102,24 +129,17 @@ Offer Session::cut(Task& task, const Transfer& transfer, unsigned flags) noexcep
   }
   if (source.loan != nullptr) source.loan->last_use = queue_.next();
 
-  link_.begin_part(task, source.length);
-  ++parts_;
-  work(queue_.next()) = {
-      .task = &task,
-      .write = transfer.write,
-      .length = static_cast<std::uint32_t>(source.length),
-      .staged = transfer.write ? nullptr : source.staged,
-      .buffer = transfer.in_buffer.is_contiguous() ? transfer.buffer + task.issued : nullptr,
-      .position = task.issued,
-      .staging_mark = staging_.mark()};
-  ibv_send_wr& request = queue_.add(transfer.write ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ);
+  const std::uint64_t position = task.issued;
+  ibv_send_wr& request = add_part(task, transfer.write, transfer.offset + there.offset(), source.length);
   request.send_flags = flags | source.flags;
   request.num_sge = source.count;
   std::copy_n(source.elements.begin(), source.count, request.sg_list);
-  request.wr.rdma = {task.attachment->address() + transfer.offset + there.offset(),
-                     static_cast<std::uint32_t>(task.attachment->key())};
-  if (transfer.write && link_.is_one_of_several()) last_write_ = &request;
-  task.issued += source.length;
+  if (!transfer.write) {
+    Work& read = work(request.wr_id);
+    read.staged = source.staged;
+    read.buffer = transfer.in_buffer.is_contiguous() ? transfer.buffer + position : nullptr;
+    read.position = position;
+  }
 
   // The adapter starts on a large part while the next is prepared.
   listed_bytes_ += source.length;
@@ -186,8 +206,7 @@ void Session::read_back() noexcept {
   const ibv_send_wr& write = *std::exchange(last_write_, nullptr);
   Task& task = *work(write.wr_id).task;
   if (!task.attachment->begin_one_sided()) return;
-  link_.begin_part(task, 0);
-  ++parts_;
+  link_.begin_part(task, 0, parts_++ == 0);
   work(queue_.next()) = {.task = &task, .staging_mark = staging_.mark()};
   ibv_send_wr& read = queue_.add(IBV_WR_RDMA_READ);
   read.sg_list[read.num_sge++] = element_of({scratch(), 1}, buffers_.key());

@@ -47,7 +47,6 @@ class SendQueue {
   /// Posts one read or write by itself, which asks for a completion. The list is empty.
   [[gnu::always_inline]] bool post(ibv_wr_opcode opcode, unsigned flags, ibv_sge element,
                                    std::uint64_t address, std::uint32_t key) noexcept {
-    unsignalled_ = 0;
     ibv_qp_ex* const pair = pair_.extended;
     if (pair == nullptr) [[unlikely]]
       return post_as_list(opcode, flags, element, address, key);

@@ -25,7 +25,7 @@ Session::Session(link::Link& link, const base::VerbsConfig& config, Domains& dom
 Session::Session(link::Link& link, const base::VerbsConfig& config, const Port& port, Domains& domains,
                  link::PinTable& pins)
     : link_(link),
-      stats_(link.context().stats),
+      context_(link.context()),
       costs_(config),
       domain_(domains.of(port.adapter)),
       buffers_(domain_, buffer_bytes),
@@ -72,7 +72,7 @@ Offer Session::send(link::Request& request, std::size_t size_bytes) noexcept {
 bool Session::ring() noexcept {
   if (queue_.listed() == 0) return true;
   if (last_write_ != nullptr) read_back();
-  ++stats_.doorbells;
+  ++context_.stats.doorbells;
   listed_bytes_ = 0;
   return queue_.ring();
 }

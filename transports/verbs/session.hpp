@@ -33,8 +33,9 @@ class Session final : public link::Carrier {
   void lose_parts() noexcept override;
 
   // In express.cpp.
-  link::Express express(tether::Attachment& attachment, std::uint64_t offset, void* buffer, std::size_t size,
-                        bool write) noexcept override;
+  bool open_lane(tether::Attachment& attachment, std::uint32_t changes) noexcept override;
+  link::Express put_alone(std::uint64_t offset, const void* bytes, std::size_t size) noexcept override;
+  link::Express get_alone(std::uint64_t offset, void* buffer, std::size_t size) noexcept override;
   void adopt(program::Task& task) noexcept override;
 
   // In one_sided.cpp.
@@ -80,6 +81,16 @@ class Session final : public link::Carrier {
     Loans::Loan* loan = nullptr;
   };
 
+  /// The region that single transfers go to.
+  struct Lane {
+    tether::Attachment* attachment = nullptr;
+    std::uint32_t changes = 0;
+    std::uint32_t key = 0;
+    std::uint64_t address = 0;
+    std::uint64_t size_bytes = 0;
+    std::uint64_t max_put_bytes = 0;
+  };
+
   Session(link::Link& link, const base::VerbsConfig& config, const Port& port, Domains& domains,
           link::PinTable& pins);
 
@@ -90,13 +101,18 @@ class Session final : public link::Carrier {
   void retire_before(std::uint64_t number) noexcept;
   link::Harvest failure_of(const ibv_wc& completion) noexcept;
 
+  link::Express move_alone(ibv_wr_opcode opcode, std::uint64_t offset, ibv_sge element) noexcept;
+  [[gnu::cold]] link::Express leave_under_way(const ibv_wc& completion) noexcept;
+
   bool can_list(const program::Task& task) const noexcept;
+  link::Offer cut_inline(program::Task& task) noexcept;
+  ibv_send_wr& add_part(program::Task& task, bool write, std::uint64_t offset, std::uint64_t length) noexcept;
   link::Offer cut(program::Task& task, const Transfer& transfer, unsigned flags) noexcept;
   bool find_source(program::Task& task, const Transfer& transfer, Source& source) noexcept;
   void read_back() noexcept;
 
   link::Link& link_;
-  weft_queue_stats& stats_;
+  link::Context& context_;
   const Costs costs_;
   ibv_pd* const domain_;
   const Buffers buffers_;
@@ -108,6 +124,7 @@ class Session final : public link::Carrier {
   Connection connection_;
   SendQueue queue_;
 
+  Lane lane_;
   std::size_t parts_ = 0;
   std::uint64_t listed_bytes_ = 0;
   std::optional<ibv_wc> held_;  // taken from the queue, and not yet handled
