@@ -120,9 +120,10 @@ Status Queue::fail_in_place(Status status, std::uint16_t step) noexcept {
 
 inline link::Express Queue::take_lane(std::uint64_t offset, void* buffer, std::size_t size,
                                       weft_op_kind kind) noexcept {
-  link::Carrier& carrier = *links_.lane().carrier;
-  if (kind == WEFT_OP_PUT) return carrier.put_alone(offset, buffer, size);
-  return kind == WEFT_OP_GET ? carrier.get_alone(offset, buffer, size) : link::Express::declined;
+  link::Shortcut& shortcut = *links_.lane().shortcut;
+  if (kind == WEFT_OP_PUT) [[likely]]
+    return shortcut.put(offset, buffer, size);
+  return kind == WEFT_OP_GET ? shortcut.get(offset, buffer, size) : link::Express::declined;
 }
 
 // A small transfer on an idle link needs no task, unless it turns out slow or fails.

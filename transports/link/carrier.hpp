@@ -52,6 +52,17 @@ enum class Offer {
 /// How a small transfer fares that has its link to itself.
 enum class Express { done, declined, under_way };
 
+/// Moves a small range with no task. One that is left `under_way` becomes a task, which is given to `adopt`.
+class Shortcut {
+ public:
+  virtual Express put(std::uint64_t offset, const void* bytes, std::size_t size) noexcept = 0;
+  virtual Express get(std::uint64_t offset, void* buffer, std::size_t size) noexcept = 0;
+  virtual void adopt(program::Task& task) noexcept = 0;
+
+ protected:
+  ~Shortcut() = default;
+};
+
 struct Harvest {
   std::size_t count = 0;
   base::Status failure = WEFT_OK;
@@ -85,18 +96,10 @@ class Carrier {
   /// Starts what was taken since the last call. False if it has failed.
   virtual bool ring() noexcept { return true; }
 
-  /// On an idle link, aims the next two calls at one region. False if it has no such shortcut.
-  virtual bool open_lane(tether::Attachment& /*attachment*/, std::uint32_t /*changes*/) noexcept {
-    return false;
+  /// On an idle link, a way to that region for as long as it has had no more `changes`. Null if it has none.
+  virtual Shortcut* shortcut_to(tether::Attachment& /*attachment*/, std::uint32_t /*changes*/) noexcept {
+    return nullptr;
   }
-  /// A transfer that is left `under_way` becomes a task, which is given to `adopt`.
-  virtual Express put_alone(std::uint64_t /*offset*/, const void* /*bytes*/, std::size_t /*size*/) noexcept {
-    return Express::declined;
-  }
-  virtual Express get_alone(std::uint64_t /*offset*/, void* /*buffer*/, std::size_t /*size*/) noexcept {
-    return Express::declined;
-  }
-  virtual void adopt(program::Task& /*task*/) noexcept {}
 
   virtual Harvest poll() noexcept = 0;
   /// If it says yes, `wait_fd` polls readable when there is work. That is -1 if there is none.

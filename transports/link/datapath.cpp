@@ -22,13 +22,14 @@ bool Link::open_lane(std::uint64_t region_id, tether::Attachment& attachment) no
   // Read first, so that whatever changes after the checks closes the lane.
   const std::uint32_t changes = attachment.changes();
   if (busy() || one_of_several_ || state_ != State::open || generation_ != tether_->generation() ||
-      attachment.ended() || !attachment.keyed() || !carrier_->open_lane(attachment, changes)) {
+      attachment.ended() || !attachment.keyed()) {
     return false;
   }
-  context_.lane.region_id = region_id;
-  context_.lane.link = this;
-  context_.lane.carrier = carrier_.get();
-  return true;
+  Lane& lane = context_.lane;
+  lane.link = this;
+  lane.shortcut = carrier_->shortcut_to(attachment, changes);
+  lane.region_id = lane.shortcut != nullptr ? region_id : 0;
+  return lane.shortcut != nullptr;
 }
 
 void Link::adopt(Task& task) noexcept {
@@ -37,7 +38,7 @@ void Link::adopt(Task& task) noexcept {
   last_poll_ = {};
   task.issued = task.size;
   task.parts = 1;
-  carrier_->adopt(task);
+  context_.lane.shortcut->adopt(task);
 }
 
 void Link::enqueue(Task& task) noexcept {

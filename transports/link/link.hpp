@@ -9,11 +9,11 @@
 
 namespace weft::link {
 
-/// A shortcut for small blocking transfers on one region. It closes as soon as any link has a task.
+/// The way of small blocking transfers on one region. It closes as soon as any link has a task.
 struct Lane {
   std::uint64_t region_id = 0;  ///< 0 while it is closed
   Link* link = nullptr;
-  Carrier* carrier = nullptr;
+  Shortcut* shortcut = nullptr;
   std::uint64_t transfers = 0;  ///< each of which is one work request, one doorbell and one round trip
 };
 

@@ -10,14 +10,14 @@ constexpr std::size_t max_read_bytes = 4096;
 
 }  // namespace
 
-bool Session::open_lane(tether::Attachment& attachment, std::uint32_t changes) noexcept {
+link::Shortcut* Session::shortcut_to(tether::Attachment& attachment, std::uint32_t changes) noexcept {
   lane_ = {&attachment,
            changes,
            static_cast<std::uint32_t>(attachment.key()),
            attachment.address(),
            attachment.size_bytes(),
            attachment.writable() ? queue_.inline_bytes() : 0};
-  return true;
+  return this;
 }
 
 [[gnu::always_inline]] inline link::Express Session::move_alone(ibv_wr_opcode opcode, std::uint64_t offset,
@@ -49,12 +49,12 @@ link::Express Session::leave_under_way(const ibv_wc& completion) noexcept {
   return link::Express::under_way;
 }
 
-link::Express Session::put_alone(std::uint64_t offset, const void* bytes, std::size_t size) noexcept {
+link::Express Session::put(std::uint64_t offset, const void* bytes, std::size_t size) noexcept {
   if (size - 1 >= lane_.max_put_bytes) return link::Express::declined;
   return move_alone(IBV_WR_RDMA_WRITE, offset, element_of({static_cast<const std::byte*>(bytes), size}, 0));
 }
 
-link::Express Session::get_alone(std::uint64_t offset, void* buffer, std::size_t size) noexcept {
+link::Express Session::get(std::uint64_t offset, void* buffer, std::size_t size) noexcept {
   if (size - 1 >= max_read_bytes) return link::Express::declined;
   const link::Express outcome =
       move_alone(IBV_WR_RDMA_READ, offset, element_of({scratch(), size}, buffers_.key()));

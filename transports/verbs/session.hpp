@@ -9,7 +9,7 @@
 
 namespace weft::verbs {
 
-class Session final : public link::Carrier {
+class Session final : public link::Carrier, private link::Shortcut {
  public:
   /// The frames of requests and of replies, the staging bytes, and a page for single reads.
   static constexpr std::size_t buffer_bytes = 2 * link::Window::bytes + Staging::bytes + 4096;
@@ -33,9 +33,9 @@ class Session final : public link::Carrier {
   void lose_parts() noexcept override;
 
   // In express.cpp.
-  bool open_lane(tether::Attachment& attachment, std::uint32_t changes) noexcept override;
-  link::Express put_alone(std::uint64_t offset, const void* bytes, std::size_t size) noexcept override;
-  link::Express get_alone(std::uint64_t offset, void* buffer, std::size_t size) noexcept override;
+  Shortcut* shortcut_to(tether::Attachment& attachment, std::uint32_t changes) noexcept override;
+  link::Express put(std::uint64_t offset, const void* bytes, std::size_t size) noexcept override;
+  link::Express get(std::uint64_t offset, void* buffer, std::size_t size) noexcept override;
   void adopt(program::Task& task) noexcept override;
 
   // In one_sided.cpp.
