@@ -5,7 +5,7 @@
 namespace weft::allocator {
 namespace {
 
-constexpr std::uint32_t max_bin_blocks = 256;
+constexpr std::uint32_t max_bin_blocks = 128;
 
 }  // namespace
 

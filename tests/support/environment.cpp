@@ -55,6 +55,8 @@ extern "C" __attribute__((constructor)) void weft_test_isolate() {
       changes[name] = "";
     }
   }
+  // An emulated processor can keep a daemon from answering for longer than the default.
+  if (std::getenv("IN_LAB_GUEST") != nullptr) changes["WEFT_TIMEOUT"] = "60s";
   apply(changes + Environment{{"ISOLATED_FOR_WEFT_TESTS", "1"},
                               {"WEFT_CONFIG", source_path("tests/support/empty.toml")},
                               {"FI_TCP_IFACE", "lo"}});
