@@ -17,6 +17,18 @@
 namespace weft::control {
 namespace {
 
+/// False if the call throws Errc::not_found.
+template <class Action>
+bool unless_missing(Action action) {
+  try {
+    action();
+    return true;
+  } catch (const Error& error) {
+    if (base::code_of(error) != Errc::not_found) throw;
+    return false;
+  }
+}
+
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Failure = Answer::Failure;
@@ -81,11 +93,15 @@ class RemoteClient final : public Client {
   /// The name is looked up first, so that a repeated request cannot end a successor of the same name.
   void release_name(const std::string& name) override {
     check_region_name(name);
-    const Json chunk = act("Find", {{"Name", name}});
-    try {
-      insist({.method = "DELETE", .path = Fields(chunk).text("@odata.id"), .timeout = timeout_});
-    } catch (const Error& error) {
-      if (base::code_of(error) != Errc::not_found) throw;
+    const auto find = [&] {
+      const Json found = act("Find", {{"Name", name}});
+      return Fields(found).text("@odata.id");
+    };
+    const std::string chunk = find();
+    // A chunk is also not found while its agent is being replaced, and a second look tells that.
+    while (!unless_missing([&] { insist({.method = "DELETE", .path = chunk, .timeout = timeout_}); })) {
+      std::string again;
+      if (!unless_missing([&] { again = find(); }) || again != chunk) return;
     }
   }
 

@@ -39,6 +39,7 @@ void Estate::load(Store& store) {
     const Json json = parse_object(document);
     ledger_.add_absentee(id, {Fields(json).text("Pool"), Fields(json).text("Name")});
   }
+  for (const auto& [key, document] : store.load(Kind::copy)) proven_copies_.insert(key);
   for (const auto& [id, document] : store.load(Kind::lease)) {
     const Json json = parse_object(document);
     const Fields lease(json);
@@ -216,15 +217,11 @@ std::set<std::string> Estate::take_stock(const AgentLink& agent, const std::vect
     const std::string id = chunk.identifier("Id");
     const std::string pool = chunk.text("Pool");
     if (!serves(pool)) continue;
-    if (const Chunk* known = ledger_.find(id); known != nullptr && !serves(known->pool)) {
-      if (home_of(*known).agent->up()) {
-        base::log(base::LogLevel::warning, "the pool {} has a copy of a region of {}, which is left alone",
-                  pool, known->pool);
-        copies_.emplace(known->pool, pool);
-        continue;
-      }
+    const Chunk* known = ledger_.find(id);
+    if (known == nullptr || !serves(known->pool)) {
+      if (is_copy(id, pool)) continue;
       // Its directory or device has moved to a pool of another name.
-      abandon(id);
+      if (known != nullptr) abandon(id);
     }
     present.insert(id);
   }
@@ -233,11 +230,10 @@ std::set<std::string> Estate::take_stock(const AgentLink& agent, const std::vect
     if (!present.contains(id)) forget(id);
   }
   for (const auto& [id, absentee] : std::map(ledger_.absentees())) {
-    if (!serves(absentee.pool) || present.contains(id)) continue;
-    if (!absentee.name.empty()) {
-      base::log(base::LogLevel::warning, "the pool {} is back without the region {}", absentee.pool,
-                base::cited(absentee.name));
-    }
+    // The record of a release stays, since the pool may be back without its volume.
+    if (!serves(absentee.pool) || present.contains(id) || absentee.name.empty()) continue;
+    base::log(base::LogLevel::warning, "the pool {} is back without the region {}", absentee.pool,
+              base::cited(absentee.name));
     drop_absentee(id);
   }
   for (const Fields& chunk : chunks) {
@@ -245,6 +241,29 @@ std::set<std::string> Estate::take_stock(const AgentLink& agent, const std::vect
     if (present.contains(id) && ledger_.find(id) == nullptr) admit(id, chunk);
   }
   return present;
+}
+
+bool Estate::is_copy(const std::string& id, const std::string& pool) {
+  const std::string key = id + '/' + pool;
+  const Chunk* original = ledger_.find(id);
+  if (proven_copies_.contains(key)) {
+    if (original != nullptr || ledger_.absentees().contains(id)) return true;
+    proven_copies_.erase(key);
+    journal_.erase(Kind::copy, key);
+  }
+  if (original == nullptr || home_of(*original).agent->failed()) return false;
+
+  base::log(base::LogLevel::warning, "the pool {} has a copy of a region of {}, which is left alone", pool,
+            original->pool);
+  copies_.emplace(original->pool, pool);
+  // One agent has a store at a time, so any answer shows that there are two.
+  const Home& home = home_of(*original);
+  home.agent->ask({"GET", home.chunks() + "/" + id}, [this, key](const Answer& answer) {
+    if (answer.failure != Answer::Failure::none || !proven_copies_.insert(key).second) return;
+    journal_.put(Kind::copy, key, "{}");
+    base::log(base::LogLevel::warning, "the copy {} will not stand in for its original", key);
+  });
+  return true;
 }
 
 void Estate::abandon(const std::string& id) {

@@ -79,6 +79,8 @@ class Estate {
   void abandon(const std::string& id);
   /// Makes the ledger's chunks of an agent those of its inventory, and returns their ids.
   std::set<std::string> take_stock(const AgentLink& agent, const std::vector<Fields>& chunks);
+  /// Whether the pool has only a copy of that chunk, or may have. Such a chunk is neither served nor erased.
+  bool is_copy(const std::string& id, const std::string& pool);
   /// Enters a chunk that an agent has and the ledger lacks.
   void admit(const std::string& id, const Fields& chunk);
   void drop_absentee(const std::string& id);
@@ -94,6 +96,8 @@ class Estate {
   /// Pools that have a copy of another's region, by that other. It may have died unnoticed, and left them the
   /// original.
   std::multimap<std::string, std::string> copies_;
+  /// "CHUNK/POOL", where the original's agent has answered since. Those never stand in for the original.
+  std::set<std::string> proven_copies_;
 };
 
 }  // namespace weft::control

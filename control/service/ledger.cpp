@@ -30,13 +30,15 @@ Chunk& Ledger::reserve(const Demand& demand) {
   Placement placement = compose(pools_, demand);
   check_quota(pools_.at(placement.pool).footprint(request.size_bytes) -
               MemorySource::footprint(request.size_bytes));
+  // A request that names a persistent pool gets persistent memory without saying so.
+  const bool keep = request.kept() || (pools_.at(placement.pool).persistent && !request.name.empty());
   return adopt({.id = base::random_hex(16),
                 .pool = std::move(placement.pool),
                 .account = demand.account,
                 .name = request.name,
                 .size_bytes = request.size_bytes,
                 .node = placement.node,
-                .keep = request.kept()});
+                .keep = keep});
 }
 
 bool Ledger::worth_waiting(const Demand& demand, Errc refusal) const {

@@ -12,7 +12,7 @@ namespace weft::control {
 class Store {
  public:
   /// The numbers are stored, so they never change.
-  enum class Kind { setting = 1, account = 2, source = 3, chunk = 4, lease = 5, absentee = 6 };
+  enum class Kind { setting = 1, account = 2, source = 3, chunk = 4, lease = 5, absentee = 6, copy = 7 };
   /// No document means that the record is erased.
   using Changes = std::map<std::pair<Kind, std::string>, std::optional<std::string>>;
 

@@ -15,6 +15,16 @@ struct Slot {
   std::array<char, 1008> text;
 };
 
+bool has_label(const Slot& slot) {
+  if (slot.text_bytes == 0 || slot.text_bytes > slot.text.size()) return false;
+  try {
+    base::parse_label({slot.text.data(), slot.text_bytes}, "a slot");
+    return true;
+  } catch (const Error& error) {
+    return error.code() == Errc::unsupported;
+  }
+}
+
 template <class T>
 program::Range range_of(const T& value) noexcept {
   return std::as_bytes(std::span(&value, 1));
@@ -39,6 +49,12 @@ Catalogue::Catalogue(const base::PoolConfig& pool, int fd, std::uint64_t granule
   const auto is_zero = [](std::uint64_t word) { return word == 0; };
   if (stored.magic != magic || stored.version == 0) {
     if (!std::all_of(words.begin() + (stored.magic == magic ? 3 : 0), words.end(), is_zero)) {
+      if (stored.magic == magic || std::any_of(stored.slots.begin(), stored.slots.end(), has_label)) {
+        base::fail(Errc::malformed,
+                   "the header of the pool on {} is damaged, and the pool is left as it is; restore the "
+                   "device, or zero its first 2 MiB to give its regions up",
+                   device_);
+      }
       if (!pool.overwrite) {
         base::fail(Errc::bad_configuration,
                    "{} holds data that is not a weft pool's, and is left as it is; to destroy that data, set "
@@ -61,6 +77,8 @@ Catalogue::Catalogue(const base::PoolConfig& pool, int fd, std::uint64_t granule
                "the pool on {} was made with an alignment of {}, and it now has {}; restore that", device_,
                stored.granule_bytes, granule_bytes);
   }
+  // An agent that was killed may have stored more than it flushed.
+  mapping_.commit(range_of(stored));
 }
 
 Catalogue::Image& Catalogue::image() const noexcept {
@@ -99,7 +117,12 @@ std::size_t Catalogue::add(std::uint64_t offset, const base::Label& label) {
   slot->offset = offset;
   text.copy(slot->text.data(), text.size());
   mapping_.commit(range_of(*slot));
-  commit(slot->text_bytes, text.size());
+  try {
+    commit(slot->text_bytes, text.size());
+  } catch (const Error&) {
+    std::atomic_ref(slot->text_bytes).store(0);
+    throw;
+  }
   return slot - slots.begin();
 }
 

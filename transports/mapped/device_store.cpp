@@ -65,7 +65,7 @@ class Device::Run final : public Plot {
         device_(std::move(device)),
         slot_(slot) {}
   ~Run() override {
-    if (!slot_) device_->give_back(terms().offset);
+    if (!slot_ && !in_doubt_) device_->give_back(terms().offset);
   }
 
   // The lock lasts as long as the holder's mapping, so that an agent that knows nothing of it leaves it
@@ -79,7 +79,12 @@ class Device::Run final : public Plot {
 
   void keep(const base::Label& label) override {
     const std::scoped_lock lock(device_->mutex_);
-    slot_ = device_->catalogue_.add(terms().offset, label);
+    try {
+      slot_ = device_->catalogue_.add(terms().offset, label);
+    } catch (const Error& error) {
+      in_doubt_ = error.code() == Errc::system;
+      throw;
+    }
   }
 
   void erase() override {
@@ -91,6 +96,7 @@ class Device::Run final : public Plot {
  private:
   std::shared_ptr<Device> device_;
   std::optional<std::size_t> slot_;
+  bool in_doubt_ = false;  ///< whether a failed write may have left a slot that names the run
 };
 
 /// The first gap that is long enough, and that no process maps.

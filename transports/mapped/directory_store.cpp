@@ -44,6 +44,12 @@ class Directory final : public Store, public std::enable_shared_from_this<Direct
     fd_ = base::Fd(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     if (!fd_) base::fail_system("open the directory " + path_.string());
     lock_store(fd_.get(), path_);
+    // A killed agent may have renamed more than it synced, and whoever made the folders may have synced none.
+    for (fs::path folder = path_; access(folder.c_str(), W_OK) == 0; folder = folder.parent_path()) {
+      const base::Fd each(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+      if (fsync(each.get()) != 0 && folder == path_) base::fail_system("write to " + path_.string());
+      if (!folder.has_relative_path()) break;
+    }
   }
 
   std::unique_ptr<Plot> create(std::uint64_t size_bytes) override;
@@ -148,7 +154,8 @@ std::pair<std::unique_ptr<Plot>, base::Label> Directory::recover(const std::stri
     label = base::parse_label(base::read_text_file(place, max_label_bytes), place);
   } catch (const Error& error) {
     if (base::code_of(error) == Errc::unsupported) throw;
-    base::log(base::LogLevel::warning, "{}; its region is served as {}", error.what(), label.name);
+    base::log(base::LogLevel::warning, "{}; its region is served as {}, unless the service has its name",
+              error.what(), label.name);
   }
   label.id = id;
   const std::uint64_t length = base::MemorySource::footprint(label.size_bytes);

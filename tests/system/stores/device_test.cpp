@@ -34,6 +34,10 @@ TEST_F(Device, ForeignDataIsOverwrittenOnlyOnRequestAndAPoolNever) {
   EXPECT_TRUE(same_bytes(read_kept(runtime, "table"), noise(100, 1)));
   agent.kill();
   EXPECT_THAT(refusal_of(fabric, pool("overwrite = true")), HasSubstr("holds the persistent region `table`"));
+  const std::string start_of_magic = read_file(path).substr(0, 1);
+  overwrite(0, "#");
+  EXPECT_THAT(refusal_of(fabric, pool("overwrite = true")), HasSubstr("header of the pool"));
+  overwrite(0, start_of_magic);
   overwrite(4096 + 16, "#");
   EXPECT_THAT(refusal_of(fabric, pool("overwrite = true\npersistent = true")), HasSubstr("slot 0"));
   overwrite(8, "\2");

@@ -124,6 +124,47 @@ TEST_P(Persistence, ARegionFollowsItsStoreToAPoolOfAnotherName) {
   EXPECT_TRUE(same_bytes(read_kept(runtime, "table"), data));
 }
 
+TEST_P(Persistence, ANamedRegionIsKeptAlsoIfItsRequestOnlyNamesThePool) {
+  Daemon& agent = start(fabric);
+  const Runtime runtime = client_of(fabric);
+  EXPECT_TRUE(runtime.acquire({.size = 100, .pool = "store", .name = "table"}).persistent());
+  agent.restart();
+  EXPECT_EQ(runtime.attach("table").size(), 100U);
+}
+
+TEST_P(Persistence, ABackupInAnotherPoolNeverStandsInForTheOriginal) {
+  Daemon& agent = start(fabric);
+  const Runtime runtime = client_of(fabric);
+  write_kept(runtime, "table", data);
+  const TemporaryDirectory backup;
+  fs::copy(folder.path(), backup.path(), fs::copy_options::recursive);
+  std::string table = pool("backup");
+  table.replace(table.find(folder.path()), folder.path().size(), backup.path());
+  Daemon& other = fabric.add_agent({.memory = "", .config = table});
+  ASSERT_TRUE(eventually([&] { return fabric.service().process().errors().find("stand in") != table.npos; }));
+  ASSERT_OK(runtime.queue().store(runtime.attach("table"), 0, 42UL));
+
+  ASSERT_EQ(agent.process().stop(), 0);
+  fabric.service().restart();
+  other.restart();
+  EXPECT_ERROR(error_of([&] { runtime.attach("table"); }), service_unavailable);
+  agent.restart();
+  EXPECT_EQ(peek(read_kept(runtime, "table"), 0), 42U);
+}
+
+TEST_P(Persistence, AReleaseOutlastsAStartWithoutTheVolume) {
+  Daemon& agent = start(fabric);
+  const Runtime runtime = client_of(fabric);
+  write_kept(runtime, "table", data);
+  agent.kill();
+  runtime.release("table");
+  const TemporaryDirectory empty;
+  const std::string keys = "persistent = true\nsize = '16M'\ndirectory = '" + empty.path() + "'";
+  ASSERT_EQ(fabric.add_agent({.memory = "", .config = pool_table("store", keys)}).process().stop(), 0);
+  agent.restart();
+  EXPECT_ERROR(error_of([&] { runtime.attach("table"); }), not_found);
+}
+
 TEST_P(Persistence, WhatIsReleasedOrHasNoNameLeavesZerosAndNeverReturns) {
   Daemon& agent = start(fabric);
   const Runtime runtime = client_of(fabric);
@@ -230,8 +271,10 @@ TEST_F(Directory, WeftUpKeepsItsRegionsAcrossRunsAndLeavesOtherFilesAlone) {
   EXPECT_EQ(read_file(other), "mine");
 }
 
-TEST_F(Directory, DataWithADamagedLabelIsServedUnderAnotherName) {
+TEST_F(Directory, DataWithADamagedLabelKeepsItsNameOrIsServedUnderAnother) {
   write_file(file(".label"), "{\"Vers");
+  EXPECT_EQ(up("$WEFT get notes - --size 6").out, "hello\n");
+  for (const char* name : {"weft.db", "weft.db-wal", "weft.db-shm"}) fs::remove(folder / name);
   const Result result = up("$WEFT get recovered-" + file(".data").stem().string() + " - --size 6");
   EXPECT_EQ(result.out, "hello\n");
   EXPECT_THAT(result.err, HasSubstr("is damaged"));
