@@ -81,6 +81,15 @@ TEST_F(Verbs, AListKeepsTheOrderOfItsSteps) {
   EXPECT_TRUE(same_bytes(after, std::span(bytes).first(64_KiB)));
 }
 
+TEST_F(Verbs, AChainOfGetsIsReadInOrderByTheServer) {
+  Bytes flag(8), data(2_KiB);
+  Chain chain;
+  chain.get(0, flag);
+  chain.get(4_KiB, data);
+  const QueueStats chained = cost(Operation::run(region, chain));
+  EXPECT_EQ(std::tie(chained.doorbells, chained.one_sided, chained.messages), std::tuple(1U, 0U, 1U));
+}
+
 TEST_F(Verbs, GetAndPutNeedNoProcessorAtTheServer) {
   fabric->agent().freeze();
   Bytes back(bytes.size());
@@ -158,16 +167,16 @@ TEST_F(Verbs, MemoryThatCanOnlyBeReadIsPutFromWithOrWithoutAPin) {
 }
 
 TEST_F(Verbs, QueuesOfOneRuntimeShareTheServersReceiveQueue) {
-  std::vector<std::jthread> threads;
-  for (int thread = 0; thread < 6; ++thread) {
-    threads.emplace_back([&] {
+  std::array<std::jthread, 6> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
       Queue own = runtime.queue();
       for (int count = 0; count < 100; ++count, own.submit())
         EXPECT_OK(own.prepare(Operation::atomic(region, 0, Atomic::add, 1UL)));
       for (const Completion& completion : finish_all(own)) EXPECT_OK(completion.error());
     });
   }
-  threads.clear();
+  for (std::jthread& thread : threads) thread.join();
   EXPECT_EQ(peek(contents(queue, region), 0), 600U);
 }
 
@@ -182,6 +191,33 @@ TEST(VerbsServer, ThatIsKilledEndsEachOperationOnce) {
   ASSERT_EQ(client.read_line(), "flooding");
   fabric.agent().kill();
   EXPECT_TRUE(passes(client));
+}
+
+TEST(VerbsServer, ThatIsFrozenMissesAnAtomicsDeadlineWhileItsAdapterAnswersGets) {
+  Fabric fabric;
+  fabric.add_agent();
+  const Runtime runtime = Runtime::open({.service = fabric.url(),
+                                         .ca_file = fabric.ca_file(),
+                                         .token = fabric.token(),
+                                         .transport = Path::verbs,
+                                         .timeout = 5s});
+  const Region region = runtime.acquire({.size = 2_MiB});
+  Queue queue = runtime.queue();
+  Bytes word(8);
+  ASSERT_OK(queue.get(region, 0, word));
+
+  fabric.agent().freeze();
+  ASSERT_OK(queue.prepare(Operation::atomic(region, 0, Atomic::add, 1UL)));
+  queue.submit();
+  std::array<Completion, 1> ended;
+  std::size_t gets = 0;
+  for (const auto deadline = Clock::now() + 2 * patience; queue.reap(ended) == 0;) {
+    ASSERT_LT(Clock::now(), deadline);
+    gets += !queue.get(region, 0, word);
+  }
+  fabric.agent().thaw();
+  EXPECT_ERROR(ended[0].error(), timed_out);
+  EXPECT_GT(gets, 0U);
 }
 
 TEST(VerbsRails, TwoAddressesCarryStripesAndEachWriteIsReadBack) {

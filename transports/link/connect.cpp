@@ -122,7 +122,9 @@ Clock::duration Link::prepare_to_sleep() noexcept {
 }
 
 void Link::fail(base::Status status, Task* culprit) noexcept {
-  wreck_.emplace(Wreck{status, culprit != nullptr, state_ == State::open ? session_ : SessionName{}});
+  // Only the culprit was refused. The others have lost their connection.
+  const base::Status others = culprit != nullptr ? WEFT_ERROR_PEER_LOST : status;
+  wreck_.emplace(Wreck{others, culprit != nullptr, state_ == State::open ? session_ : SessionName{}});
   // The server must hear of this before the end of the last transfer lets an ended lease be detached.
   hang_up();
   // The cause may be a lease that ended, whose notice was sent before the connection was cut.
@@ -144,6 +146,8 @@ void Link::close() noexcept {
   carrier_.reset();
   call_.reset();
   state_ = State::closed;
+  parts_ = parts_ahead_ = 0;
+  overtaken_ = false;
   context_.lane.region_id = 0;
 }
 

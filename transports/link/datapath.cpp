@@ -38,6 +38,7 @@ void Link::adopt(Task& task) noexcept {
   last_poll_ = {};
   task.issued = task.size;
   task.parts = 1;
+  ++parts_;
   context_.lane.shortcut->adopt(task);
 }
 
@@ -111,7 +112,7 @@ bool Link::send(Request& request) noexcept {
   context_.stats.round_trips += nothing_in_flight();
   ++context_.stats.messages;
   context_.stats.wire_bytes += size_bytes;
-  ++window_->unanswered;
+  if (window_->unanswered++ == 0) parts_ahead_ = parts_;
   return true;
 }
 
@@ -122,7 +123,7 @@ bool Link::poll() noexcept {
     return true;
   }
   flush();
-  if (harvest.count == 0 && busy()) watch_silence();
+  if ((harvest.count == 0 || overtaken_) && busy()) watch_silence();
   return harvest.count != 0;
 }
 
@@ -142,6 +143,8 @@ bool Link::on_reply(std::span<const std::byte> reply) noexcept {
   if (!request.has_parts || !request.sent || !request.batch.settle(reader)) return false;
 
   last_poll_ = {};
+  parts_ahead_ = parts_;
+  overtaken_ = false;
   context_.stats.wire_bytes += reply.size();
   --window.unanswered;
   request.has_parts = false;
@@ -156,7 +159,10 @@ bool Link::on_reply(std::span<const std::byte> reply) noexcept {
 void Link::end_part(Task& task, bool wrote) noexcept {
   task.attachment->end_one_sided();
   task.touched |= wrote;
-  last_poll_ = {};
+  --parts_;
+  overtaken_ = window_->unanswered != 0 && parts_ahead_ == 0;
+  if (parts_ahead_ != 0) --parts_ahead_;
+  if (!overtaken_) last_poll_ = {};
   --task.parts;
   review(task);
 }

@@ -99,6 +99,7 @@ class Link {
     ++context_.stats.one_sided;
     context_.stats.wire_bytes += length;
     ++task.parts;
+    ++parts_;
   }
   void end_part(program::Task& task, bool wrote) noexcept;
   void lose_part(program::Task& task, bool may_have_written) noexcept;
@@ -149,6 +150,12 @@ class Link {
   program::TaskList backlog_;
   Clock::duration silence_{};
   Clock::time_point last_poll_{};  // zero if the server has been heard since
+
+  // An adapter completes one-sided parts while its server is frozen. So while a request is unanswered, only
+  // the parts that may stand in its way are a sign of life.
+  std::size_t parts_ = 0;
+  std::size_t parts_ahead_ = 0;
+  bool overtaken_ = false;
 };
 
 }  // namespace weft::link

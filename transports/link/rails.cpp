@@ -13,6 +13,10 @@ using program::Task;
 constexpr Clock::duration shortest_pause = 250ms;
 constexpr Clock::duration longest_pause = 30s;
 
+Clock::duration longer(Clock::duration pause) noexcept {
+  return std::clamp(2 * pause, shortest_pause, longest_pause);
+}
+
 // Queues take turns among rails that are equally near.
 constinit std::atomic<unsigned> turns = 0;
 
@@ -58,7 +62,8 @@ bool Rails::is_fit(std::size_t index, const Task& task) noexcept {
     rail.suspect = std::exchange(rail.probe, {})->reply.message.status != WEFT_OK;
   if (!rail.suspect && (*task.attachments)[index].attached()) return true;
   if (const Clock::time_point now = Clock::now(); !rail.probe && now >= rail.next_probe) {
-    rail.next_probe = now + std::max(rail.pause, shortest_pause);
+    rail.pause = longer(rail.pause);
+    rail.next_probe = now + rail.pause;
     try {
       rail.probe = tether.call({.kind = tether::Kind::ping});
     } catch (const std::bad_alloc&) {
@@ -92,15 +97,18 @@ bool Rails::stripe(Task& task) noexcept {
 
 // A new task tries its luck even if no rail is fit, since that is what dials a tether again.
 bool Rails::place(Task& task) noexcept {
+  const auto is_left = [&](std::size_t rail) {
+    return (task.rails_tried >> rail & 1) == 0 && !(*task.attachments)[rail].refused();
+  };
   for (const std::size_t rail : preference_) {
-    if ((task.rails_tried >> rail & 1) == 0 && is_fit(rail, task)) return give(task, rail), true;
+    if (is_left(rail) && is_fit(rail, task)) return give(task, rail), true;
   }
   for (const std::size_t rail : preference_) {
-    if ((task.rails_tried >> rail & 1) == 0 && !rails_[rail].link->tether().port_is_down())
-      return give(task, rail), true;
+    if (is_left(rail) && !rails_[rail].link->tether().port_is_down()) return give(task, rail), true;
   }
   if (task.rails_tried != 0) return false;
-  give(task, preference_.front());
+  const auto left = std::find_if(preference_.begin(), preference_.end(), is_left);
+  give(task, left != preference_.end() ? *left : preference_.front());
   return true;
 }
 
@@ -160,7 +168,7 @@ void Rails::suspect(std::size_t index, const Wreck& wreck) noexcept {
   Rail& rail = rails_[index];
   const Clock::time_point now = Clock::now();
   const bool relapse = now < rail.next_probe + rail.pause + 2 * context_.timeout;
-  rail.pause = relapse ? std::min(2 * rail.pause + shortest_pause, longest_pause) : shortest_pause;
+  rail.pause = relapse ? longer(rail.pause) : shortest_pause;
   rail.next_probe = now + rail.pause;
   if (!std::exchange(rail.suspect, true)) rail.link->tether().report_failure(wreck.status);
 }

@@ -43,6 +43,7 @@ Attachment::~Attachment() {
 }
 
 void Attachment::on_attached(const Message& reply) {
+  refused_ = reply.status == WEFT_ERROR_NO_PATH;
   if (reply.status != WEFT_OK) {
     if (established_ && reply.status == WEFT_ERROR_LEASE_ENDED) on_revoked();
     return;
@@ -69,6 +70,7 @@ void Attachment::on_revoked() {
 }
 
 void Attachment::on_broken() {
+  refused_ = false;
   keyed_ = false;
   ++changes_;
   if (!attached_.exchange(false) || ended_) return;

@@ -29,6 +29,8 @@ class Attachment {
 
   /// Whether the server has agreed on the present connection.
   bool attached() const noexcept { return attached_; }
+  /// Whether it has declined, so that it would not know the handle.
+  bool refused() const noexcept { return refused_; }
   /// These three only once it is keyed.
   std::uint64_t size_bytes() const noexcept { return size_bytes_; }
   bool writable() const noexcept { return writable_; }
@@ -79,6 +81,7 @@ class Attachment {
   bool writable_ = false;
   std::uint64_t size_bytes_ = 0;
   std::atomic<bool> attached_ = false;
+  std::atomic<bool> refused_ = false;
   std::atomic<bool> ended_ = false;
   std::atomic<bool> keyed_ = false;
   std::atomic<std::uint64_t> key_ = 0;

@@ -6,10 +6,11 @@ namespace weft::tether {
 
 Attachments::Attachments(std::span<const std::shared_ptr<Tether>> tethers, const Message& request,
                          Clock::duration timeout, Listener listener, Parcel& reply)
-    : way_{tethers.front().get(), std::hash<std::string_view>()(request.provider.get()) + tethers.size()},
+    : way_{{}, std::hash<std::string_view>()(request.provider.get())},
       listener_(std::move(listener)),
       size_(std::min(tethers.size(), max_rails)) {
   for (std::size_t rail = 0; rail < size_; ++rail) {
+    way_.tethers[rail] = tethers[rail].get();
     rails_[rail] = std::make_unique<Attachment>(
         tethers[rail], request, [this, rail](auto news, const auto& text) { on_news(rail, news, text); });
   }

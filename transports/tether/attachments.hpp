@@ -15,9 +15,9 @@ class Attachments {
   /// Runs under a tether's lock, and never after the destructor.
   using Listener = std::function<void(News, const std::string& text)>;
 
-  /// Equal for the regions of one server that one provider carries.
+  /// Equal for the regions of one server that one provider carries on the same rails.
   struct Way {
-    const Tether* first_tether;
+    std::array<const Tether*, max_rails> tethers;
     std::size_t provider_hash;
 
     friend bool operator==(const Way&, const Way&) = default;
@@ -35,7 +35,7 @@ class Attachments {
  private:
   void on_news(std::size_t rail, Attachment::News news, const std::string& text);
 
-  const Way way_;
+  Way way_;
   const Listener listener_;
   const std::size_t size_;
   std::atomic<unsigned> attached_ = 0;  // a bit for each rail

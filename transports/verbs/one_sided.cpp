@@ -50,8 +50,11 @@ bool Session::can_list(const Task& task) const noexcept {
   Hull filled;
   Hull used;
   std::uint64_t bytes = 0;
+  bool after_read = false;
   for (const program::Step& step : chain.steps()) {
     const bool write = step.code == Code::put;
+    // An adapter may fetch two reads' bytes in either order, and a fence costs more than the program does.
+    if (std::exchange(after_read, !write) && !write) return false;
     if (!step.has_buffer() || step.b == 0 || (write ? filled : used).meets(step.c, step.b) ||
         !task.attachment->allows(chain.values()[step.value_a] + step.a, step.b, write)) {
       return false;
@@ -78,7 +81,7 @@ Offer Session::cut_one_sided(Task& task) noexcept {
   const program::Step& step = steps[task.step];
   const bool write = step.code == Code::put;
   const Shape whole = Shape::contiguous(step.b);
-  // An adapter keeps all other orders by itself, but lets a write overtake a read.
+  // An adapter lets a write overtake a read.
   const bool after_read = task.step != 0 && steps[task.step - 1].code == Code::get;
   const Offer offer = cut(task,
                           {write, chain.values()[step.value_a] + step.a, reinterpret_cast<std::byte*>(step.c),
