@@ -67,7 +67,9 @@ int main(int argc, char** argv) try {
   const weft::Region region = runtime.acquire({.size = 4096});
   weft::Queue queue = runtime.queue();
   std::uint64_t word = 0;
-  bool right = put(queue, region, word) && put(queue, region, word) && real_poll != nullptr;
+  bool right = true;
+  for (int warm_up = 0; warm_up < 2; ++warm_up) right &= put(queue, region, word);
+  right &= real_poll != nullptr;
 
   counting = true;
   CALLGRIND_START_INSTRUMENTATION;
