@@ -95,10 +95,14 @@ Subject Site::subject(std::uint64_t size) {
     return {runtime_->redeem(ticket), shared_.subspan(offset, size), ticket};
   }
   const std::string name = "subject" + std::to_string(names_++);
-  // By naming the pool it gets persistent memory that is not kept, and so goes with the test.
   Region region = runtime_->acquire({.size = size, .pool = way_.pool.empty() ? "" : "stored", .name = name});
+  if (!way_.pool.empty()) kept_.push_back(name);
   Region witness = runtime_->attach(name, {.mappable = true});
   return {std::move(region), memory_of(witness), name, std::move(witness)};
+}
+
+void Site::release_kept() {
+  for (const std::string& name : std::exchange(kept_, {})) runtime_->release(name);
 }
 
 Region Site::read_only(const Subject& subject) const {

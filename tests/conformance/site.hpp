@@ -43,6 +43,8 @@ class Site {
 
   Subject subject(std::uint64_t size);
   Region read_only(const Subject& subject) const;
+  /// Subjects in a persistent pool outlive their holders, until this.
+  void release_kept();
 
  private:
   static inline Site* instance = nullptr;
@@ -55,6 +57,7 @@ class Site {
   std::uint64_t shared_used_ = 0;
   std::optional<Runtime> runtime_;
   unsigned names_ = 0;
+  std::vector<std::string> kept_;
 };
 
 /// A caller's buffer: full of noise, oddly aligned, between guard bytes, and pinned if the way says so.
@@ -77,6 +80,8 @@ class Buffer {
 
 class Conformance : public testing::Test {
  protected:
+  void TearDown() override { site.release_kept(); }
+
   Site& site = Site::current();
   const Runtime& runtime = site.runtime();
   Queue queue = runtime.queue();
