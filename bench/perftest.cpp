@@ -1,6 +1,7 @@
 #include "bench/perftest.hpp"
 
 #include <fmt/format.h>
+#include <infiniband/verbs.h>
 
 #include <sstream>
 #include <thread>
@@ -33,12 +34,12 @@ double nanoseconds_in(const std::string& report, bool is_rate) {
   base::fail(Errc::malformed, "perftest's report has no figures:\n{}", report);
 }
 
-double run_perftest(Words command, const std::string& address, Cores cores) {
+double run_perftest(Words command, const verbs::Port& port, Cores cores) {
   const std::string name = command.front();
-  command.insert(command.end(),
-                 {"--rdma_cm", "--CPU-freq", "--port", std::to_string(20'000 + getpid() % 10'000)});
+  command.insert(command.end(), {"--ib-dev", port.adapter->name, "--ib-port", std::to_string(port.number),
+                                 "--CPU-freq", "--port", std::to_string(20'000 + getpid() % 10'000)});
   Child server(name, command, {}, cores.servers);
-  command.push_back(address);
+  command.emplace_back("127.0.0.1");
   // The server does not say when it listens.
   for (const auto deadline = Clock::now() + 1min;; std::this_thread::sleep_for(100ms)) {
     try {
@@ -127,7 +128,7 @@ CaseResult run_case(const AdapterCase& row, Testbed& testbed, Schedule schedule)
       checks += last.checks;
     } else {
       testbed.fabric().await_sleep();
-      const double time_ns = row.factor * run_perftest(row.command, port.interface.address, testbed.cores());
+      const double time_ns = row.factor * run_perftest(row.command, port, testbed.cores());
       theirs.add(time_ns, {time_ns});
     }
   });

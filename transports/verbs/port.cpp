@@ -35,7 +35,7 @@ std::optional<Port> active_port_at(const EventChannel& channel, const tether::In
   const std::string device = id->verbs->device->name;
   const std::string number = std::to_string(id->port_num);
   if (!is_active(fs::path(devices) / device / "ports" / number)) return std::nullopt;
-  return Port{interface, id->verbs->device, name_of(device, number)};
+  return Port{interface, id->verbs->device, id->port_num, name_of(device, number)};
 }
 
 // A RoCE port that is down has no address any more, so it cannot be found by one.

@@ -16,6 +16,7 @@ inline constexpr std::string_view provider = "weft-verbs";
 struct Port {
   tether::Interface interface;
   ibv_device* adapter;
+  unsigned number;
   std::string name;  ///< "port 1 of mlx5_0"
 };
 
