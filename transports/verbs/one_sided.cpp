@@ -171,6 +171,8 @@ bool Session::find_source(Task& task, const Transfer& transfer, Source& source) 
     std::uint64_t covered = 0;
     while (covered < wanted && static_cast<std::size_t>(source.count) < queue_.elements()) {
       const std::uint64_t length = std::min(here.run(), wanted - covered);
+      // Soft-RoCE's ibv_wr_set_sge_list takes every element to be as long as the first.
+      if (source.count != 0 && length != source.elements[0].length) break;
       use(transfer.buffer + here.offset(), length, *pinned);
       here.skip_bytes(length);
       covered += length;
