@@ -100,11 +100,7 @@ class PersistentHeap {
   /// Null if there is no such root.
   template <class T = void>
   T* find(const std::string& name) const {
-    std::size_t size = 0;
-    if constexpr (!std::is_void_v<T>) size = sizeof(T);
-    void* block = nullptr;
-    detail::check(weft_persistent_find(handle(), detail::c_text(name), size, &block));
-    return static_cast<T*>(block);
+    return detail::find_root<T>(weft_persistent_find, handle(), name);
   }
   /// Of racing threads one constructs `T(arguments...)`, and all get the finished object. This and the next
   /// are transactions.

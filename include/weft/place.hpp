@@ -32,6 +32,16 @@ inline const char* c_text(const std::string& name) {
   return name.c_str();
 }
 
+/// A heap's named root, through the C call that finds it and checks its size.
+template <class T, class Find, class Handle>
+T* find_root(Find find, Handle heap, const std::string& name) {
+  std::size_t size = 0;
+  if constexpr (!std::is_void_v<T>) size = sizeof(T);
+  void* block = nullptr;
+  check(find(heap, c_text(name), size, &block));
+  return static_cast<T*>(block);
+}
+
 /// Points into `place`.
 inline weft_place to_c(const Place& place) {
   auto raw = sized<weft_place>();

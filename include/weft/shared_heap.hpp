@@ -157,11 +157,7 @@ class SharedHeap {
   /// Null if there is no such root. It neither writes nor waits for the lock.
   template <class T = void>
   T* find(const std::string& name) const {
-    std::size_t size = 0;
-    if constexpr (!std::is_void_v<T>) size = sizeof(T);
-    void* block = nullptr;
-    detail::check(weft_shared_find(handle(), detail::c_text(name), size, &block));
-    return static_cast<T*>(block);
+    return detail::find_root<T>(weft_shared_find, handle(), name);
   }
   /// Of racing callers one constructs `T(arguments...)`, under the heap's lock, and all get the finished
   /// object. Of the calls that change this heap, the constructor may use `allocate` and `free`.

@@ -99,7 +99,7 @@ link::Offer Session::cut_one_sided(Task& task) noexcept {
     return result == -FI_EAGAIN ? link::Offer::stalled : link::Offer::failed;
   }
 
-  link_.begin_part(task, length, idle_transfers_.full());
+  link_.begin_part(task, length);
   idle_transfers_.pop();
   transfer.task = &task;
   transfer.position = task.issued;

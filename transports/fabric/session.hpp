@@ -31,7 +31,6 @@ class Session final : public link::Carrier {
   // In one_sided.cpp.
   bool goes_one_sided(program::Task& task, bool alone) noexcept override;
   link::Offer cut_one_sided(program::Task& task) noexcept override;
-  bool has_one_sided() const noexcept override { return !idle_transfers_.full(); }
   void lose_parts() noexcept override;
 
  private:

@@ -92,7 +92,6 @@ class Carrier {
   virtual bool goes_one_sided(program::Task& task, bool alone) noexcept = 0;
   /// Takes the task's next parts, and clears its `waiting` with the last.
   virtual Offer cut_one_sided(program::Task& task) noexcept = 0;
-  virtual bool has_one_sided() const noexcept = 0;
   /// Starts what was taken since the last call. False if it has failed.
   virtual bool ring() noexcept { return true; }
 

@@ -86,7 +86,6 @@ class Link {
   const std::string& provider() const noexcept { return provider_; }
   Context& context() const noexcept { return context_; }
   bool is_one_of_several() const noexcept { return one_of_several_; }
-  bool nothing_in_flight() const noexcept { return window_->unanswered == 0 && !carrier_->has_one_sided(); }
 
   /// False if it is malformed.
   bool on_reply(std::span<const std::byte> reply) noexcept;
@@ -94,8 +93,8 @@ class Link {
 
   /// For a one-sided part that Attachment::begin_one_sided has let through. If that refuses, the lease has
   /// just ended, which the next look at the task finds.
-  void begin_part(program::Task& task, std::uint64_t length, bool only_one) noexcept {
-    context_.stats.round_trips += only_one && window_->unanswered == 0;
+  void begin_part(program::Task& task, std::uint64_t length) noexcept {
+    context_.stats.round_trips += nothing_in_flight();
     ++context_.stats.one_sided;
     context_.stats.wire_bytes += length;
     ++task.parts;
@@ -117,6 +116,8 @@ class Link {
   void close() noexcept;
   void salvage(Wreck& wreck) noexcept;
   void take_back(program::Task& task, bool may_have_written) noexcept;
+
+  bool nothing_in_flight() const noexcept { return window_->unanswered == 0 && parts_ == 0; }
 
   // datapath.cpp
   bool cut_next() noexcept;

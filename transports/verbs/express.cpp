@@ -63,7 +63,6 @@ link::Express Session::get(std::uint64_t offset, void* buffer, std::size_t size)
 }
 
 void Session::adopt(program::Task& task) noexcept {
-  ++parts_;
   work(queue_.next() - 1) = {.task = &task,
                              .write = task.write,
                              .length = static_cast<std::uint32_t>(task.size),

@@ -107,7 +107,7 @@ Offer Session::cut_inline(Task& task) noexcept {
 
 inline ibv_send_wr& Session::add_part(Task& task, bool write, std::uint64_t offset,
                                       std::uint64_t length) noexcept {
-  link_.begin_part(task, length, parts_++ == 0);
+  link_.begin_part(task, length);
   work(queue_.next()) = {.task = &task,
                          .write = write,
                          .length = static_cast<std::uint32_t>(length),
@@ -169,10 +169,9 @@ bool Session::find_source(Task& task, const Transfer& transfer, Source& source) 
   if (pinned) {
     const std::uint64_t wanted = source.length;
     std::uint64_t covered = 0;
-    while (covered < wanted && static_cast<std::size_t>(source.count) < queue_.elements()) {
+    while (covered < wanted) {
       const std::uint64_t length = std::min(here.run(), wanted - covered);
-      // Soft-RoCE's ibv_wr_set_sge_list takes every element to be as long as the first.
-      if (source.count != 0 && length != source.elements[0].length) break;
+      if (!queue_.can_gather(std::span(source.elements).first(source.count), length)) break;
       use(transfer.buffer + here.offset(), length, *pinned);
       here.skip_bytes(length);
       covered += length;
@@ -211,7 +210,7 @@ void Session::read_back() noexcept {
   const ibv_send_wr& write = *std::exchange(last_write_, nullptr);
   Task& task = *work(write.wr_id).task;
   if (!task.attachment->begin_one_sided()) return;
-  link_.begin_part(task, 0, parts_++ == 0);
+  link_.begin_part(task, 0);
   work(queue_.next()) = {.task = &task, .staging_mark = staging_.mark()};
   ibv_send_wr& read = queue_.add(IBV_WR_RDMA_READ);
   read.sg_list[read.num_sge++] = element_of({scratch(), 1}, buffers_.key());

@@ -18,7 +18,12 @@ class SendQueue {
   explicit SendQueue(const Pair& pair) noexcept : pair_(pair) {}
 
   std::size_t inline_bytes() const noexcept { return pair_.inline_bytes; }
-  std::size_t elements() const noexcept { return pair_.elements; }
+  /// Whether a request that has these elements can take one more, of that length.
+  bool can_gather(std::span<const ibv_sge> elements, std::uint64_t length) const noexcept {
+    // Soft-RoCE's ibv_wr_set_sge_list takes every element to be as long as the first.
+    return elements.size() < pair_.elements &&
+           (elements.empty() || pair_.extended == nullptr || length == elements[0].length);
+  }
 
   /// The numbers of the oldest request that is not known to be complete, and of the next.
   std::uint64_t oldest() const noexcept { return oldest_; }

@@ -124,9 +124,7 @@ void Session::retire_before(std::uint64_t number) noexcept {
       }
     }
     staging_.give_up_to(done.staging_mark);
-    if (task == nullptr) continue;
-    --parts_;
-    link_.end_part(*task, done.write);
+    if (task != nullptr) link_.end_part(*task, done.write);
   }
 }
 

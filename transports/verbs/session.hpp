@@ -41,7 +41,6 @@ class Session final : public link::Carrier, private link::Shortcut {
   // In one_sided.cpp.
   bool goes_one_sided(program::Task& task, bool alone) noexcept override;
   link::Offer cut_one_sided(program::Task& task) noexcept override;
-  bool has_one_sided() const noexcept override { return parts_ != 0; }
 
  private:
   static constexpr std::uint64_t receive_bit = std::uint64_t{1} << 63;
@@ -125,7 +124,6 @@ class Session final : public link::Carrier, private link::Shortcut {
   SendQueue queue_;
 
   Lane lane_;
-  std::size_t parts_ = 0;
   std::uint64_t listed_bytes_ = 0;
   std::optional<ibv_wc> held_;  // taken from the queue, and not yet handled
   bool armed_ = false;
