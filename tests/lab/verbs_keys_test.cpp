@@ -33,9 +33,12 @@ class Client {
     return held;
   }
 
-  /// In one list, and in this order.
-  std::vector<base::Status> run(std::vector<Task> tasks) {
-    for (Task& task : tasks) rails_->start(task);
+  /// In this order, and in one list unless they go `singly`.
+  std::vector<base::Status> run(std::vector<Task> tasks, bool singly = false) {
+    for (Task& task : tasks) {
+      rails_->start(task);
+      if (singly) rails_->flush();
+    }
     std::size_t ended = 0;
     EXPECT_TRUE(eventually([&] {
       for (rails_->poll(); !context_.ended.empty(); ++ended) context_.ended.pop();
@@ -104,6 +107,16 @@ TEST_F(Keys, ARefusedTransferFailsAloneAndTheOthersGoAgainExactlyOnce) {
   client.run({transfer(WEFT_OP_GET, *reader, 8, first), transfer(WEFT_OP_GET, *reader, 24, second),
               transfer(WEFT_OP_GET, *reader, size - 8, last)});
   EXPECT_EQ(std::tie(first, second, last), std::tuple(3U, 0U, 0U));
+}
+
+TEST_F(Keys, AnAtomicThatLosesItsAnswerToARefusalIsNotCalledDenied) {
+  Client client;
+  const auto region = client.attach(leases->acquire({.size_bytes = size}).descriptor);
+  ASSERT_THAT(client.run({add_one(*region, 8)}), testing::Each(WEFT_OK));
+  fabric.agent().freeze();
+  EXPECT_THAT(client.run({add_one(*region, 8), transfer(WEFT_OP_GET, *region, size, first)}, true),
+              testing::ElementsAre(WEFT_ERROR_PEER_LOST, WEFT_ERROR_DENIED));
+  fabric.agent().thaw();
 }
 
 TEST_F(Keys, OneClientsKeyIsUselessOnAnothersConnection) {

@@ -62,4 +62,9 @@ extern "C" __attribute__((constructor)) void weft_test_isolate() {
                               {"FI_TCP_IFACE", "lo"}});
 }
 
+/// libpmemobj is not instrumented, so the atomics by which it publishes its own allocations go unseen.
+extern "C" __attribute__((visibility("default"))) const char* __tsan_default_suppressions() {  // NOLINT
+  return "race:libpmemobj.so\n";
+}
+
 }  // namespace weft::test

@@ -8,4 +8,6 @@ weft_test(server LABEL system
   LIBRARIES weft_runtime weft_test_support)
 weft_test_runs(server_test weftd)
 
-weft_test(rails LABEL system SOURCES link/rails_test.cpp LIBRARIES weft::weft weft_test_support)
+weft_test(rails LABEL system
+  SOURCES link/rail_sets_test.cpp link/rails_test.cpp
+  LIBRARIES weft::weft weft_transports weft_test_support)
