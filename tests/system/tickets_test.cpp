@@ -27,6 +27,7 @@ TEST_P(Tickets, EmbeddedRegionIsSharedForAsLongAsItsHolderKeepsIt) {
         EXPECT_EQ(region.path(), GetParam());
         EXPECT_TRUE(same_bytes(contents(queue, region), noise(1_MiB, 1)));
         EXPECT_OK(queue.put(region, 0, noise(1_MiB, 2)));
+        EXPECT_OK(queue.atomic(region, 0, Atomic::add, 0UL));
         say("written");
         EXPECT_ERROR(queue.wait_until(region, 0, Compare::equal, 0UL, patience), lease_ended);
       },
@@ -37,6 +38,8 @@ TEST_P(Tickets, EmbeddedRegionIsSharedForAsLongAsItsHolderKeepsIt) {
   const std::string ticket = region->ticket();
   peer.write(ticket + '\n');
   ASSERT_EQ(peer.read_line(), "written");
+  // Pairs with the peer's add. ThreadSanitizer sees no order that passes through another process.
+  EXPECT_OK(runtime.queue().atomic(*region, 0, Atomic::add, 0UL));
   EXPECT_TRUE(same_bytes(memory_of(*region), noise(1_MiB, 2)));
 
   region.reset();

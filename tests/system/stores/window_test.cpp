@@ -37,7 +37,9 @@ TEST_F(Windows, MoreThreadsThanMailboxesCountExactly) {
       });
     }
   }
-  EXPECT_EQ(peek(memory_of(first), 0), 700U);
+  std::uint64_t total = 0;
+  EXPECT_OK(runtime.queue().load(first, 0, total));
+  EXPECT_EQ(total, 700U);
 }
 
 TEST_F(Windows, WithoutRankZeroAnAtomicTimesOutAndIsNotAppliedLater) {
