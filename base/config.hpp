@@ -18,7 +18,7 @@ enum class HugePages {
   never,
 };
 
-/// A `[[pool]]`: memory of this host that weftd, or the embedded default, may lease out.
+/// A `[[pool]]`: memory or storage of this host that weftd, or the embedded default, may lease out.
 struct PoolConfig {
   std::string name{};
   std::uint64_t size_bytes = 0;    ///< zero: all of its device
@@ -26,11 +26,13 @@ struct PoolConfig {
   std::string directory{};         ///< if set, leases are unnamed files there, as on tmpfs or hugetlbfs
   HugePages huge_pages = HugePages::prefer;
   bool persistent = false;  ///< its named regions outlast the agent, in `directory` or on the device
-  std::string device{};     ///< a DAX device to carve leases from, or a file that stands for one
+  std::string device{};     ///< a DAX or block device to carve leases from, or a file that stands for one
   std::string cxl{};        ///< a CXL memory device, by name or serial number, which yields `device`
   bool overwrite = false;   ///< whether the device may be taken over although it holds foreign data
   std::string tenant{};     ///< the one account that may lease from the device, and so may map it
   std::vector<std::string> trusted{};  ///< further accounts that may map the device
+  bool block = false;                  ///< its leases are NVMe namespaces
+  std::uint32_t block_bytes = 512;
 
   bool on_device() const noexcept { return !device.empty() || !cxl.empty(); }
   /// Whether a store holds its leases, which only an agent opens.
@@ -58,6 +60,26 @@ struct FabricConfig {
   /// Registers every buffer and uses virtual addresses and the provider's keys, as RDMA adapters demand,
   /// also where the provider would do without.
   bool strict_registration = false;
+
+  std::vector<std::string> addresses() const {
+    std::vector<std::string> all = rails;
+    std::erase(all, address);
+    all.insert(all.begin(), address);
+    return all;
+  }
+};
+
+/// `[nvme]`
+struct NvmeConfig {
+  enum class Transport { best, tcp, rdma };
+  enum class Target { embedded, nvmet };
+
+  // Of a holder.
+  Transport transport = Transport::best;
+  bool digests = false;
+  // Of an agent.
+  Target target = Target::embedded;
+  std::optional<std::uint16_t> port{};
 };
 
 /// `[daemon]`
@@ -78,6 +100,7 @@ struct Config {
   LogLevel log_level = LogLevel::warning;
   FabricConfig fabric{};
   VerbsConfig verbs{};
+  NvmeConfig nvme{};
   DaemonConfig daemon{};
   std::vector<PoolConfig> pools{};  ///< empty: one for each NUMA node
 };

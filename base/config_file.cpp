@@ -42,6 +42,10 @@ std::string advice_on_unknown(std::string_view table, std::string_view name) {
 std::string_view fault_of(const PoolConfig& pool) {
   if (pool.name.empty() || (pool.size_bytes == 0 && !pool.on_device()))
     return "a pool needs a `name` and a `size`";
+  if (pool.block && (!pool.cxl.empty() || !pool.trusted.empty()))
+    return "`cxl` and `trusted` do not apply to a block pool; leave them out";
+  if (!pool.block && pool.block_bytes != PoolConfig().block_bytes)
+    return "`block_size` applies only to a pool with kind = \"block\"";
   if (pool.on_device() && (!pool.directory.empty() || (!pool.device.empty() && !pool.cxl.empty())))
     return "a pool has only one of `directory`, `device` and `cxl`";
   if (pool.persistent && pool.directory.empty() && !pool.on_device())
@@ -121,8 +125,10 @@ class Reader {
   }
 
   void read_pool(const toml::table& entries) {
-    const PoolConfig& pool = config_.pools.emplace_back();
+    PoolConfig& pool = config_.pools.emplace_back();
     read_table("pool", entries);
+    // Whoever puts volumes on a disk means them to last.
+    pool.persistent |= pool.block && (pool.on_device() || !pool.directory.empty());
     if (const std::string_view fault = fault_of(pool); !fault.empty()) refuse(entries, fault);
     if (!pool_names_.insert(pool.name).second) {
       refuse(entries, fmt::format("two pools are named `{}`; rename one", pool.name));

@@ -68,6 +68,33 @@ std::uint32_t parse_count(Text text) {
   return count;
 }
 
+std::uint16_t parse_port(Text text) {
+  const std::uint32_t port = parse_count(text);
+  if (port == 0 || port > UINT16_MAX) fail(Errc::invalid_argument, "a port is 1 to {}", UINT16_MAX);
+  return static_cast<std::uint16_t>(port);
+}
+
+std::uint32_t parse_block_size(Text text) {
+  const std::uint64_t size = parse_size(text);
+  if (size != 512 && size != 4096) fail(Errc::invalid_argument, "a block has 512 or 4096 bytes");
+  return static_cast<std::uint32_t>(size);
+}
+
+NvmeConfig::Transport parse_nvme_transport(Text text) {
+  using enum NvmeConfig::Transport;
+  return choose<NvmeConfig::Transport>(text, "auto, tcp or rdma",
+                                       {{"auto", best}, {"tcp", tcp}, {"rdma", rdma}});
+}
+
+NvmeConfig::Target parse_nvme_target(Text text) {
+  using enum NvmeConfig::Target;
+  return choose<NvmeConfig::Target>(text, "embedded or nvmet", {{"embedded", embedded}, {"nvmet", nvmet}});
+}
+
+bool is_block_kind(Text text) {
+  return choose<bool>(text, "memory or block", {{"memory", false}, {"block", true}});
+}
+
 template <class T>
 T positive(T value) {
   if (value == T{}) fail(Errc::invalid_argument, "it must be more than zero");
@@ -81,14 +108,8 @@ std::string parse_pool_name(Text text) {
 
 std::vector<std::string> parse_rails(Text text) {
   constexpr std::size_t most = 7;
-  constexpr Text separators = ", \t";
-  std::vector<std::string> rails;
-  for (std::size_t start = 0; (start = text.find_first_not_of(separators, start)) != Text::npos;) {
-    const Text rail = text.substr(start, text.find_first_of(separators, start) - start);
-    if (std::find(rails.begin(), rails.end(), rail) == rails.end()) rails.emplace_back(rail);
-    if (rails.size() > most) fail(Errc::invalid_argument, "name at most {} further addresses", most);
-    start += rail.size();
-  }
+  std::vector<std::string> rails = words_of(text);
+  if (rails.size() > most) fail(Errc::invalid_argument, "name at most {} further addresses", most);
   return rails;
 }
 
@@ -137,12 +158,23 @@ constexpr auto keys = std::to_array<ConfigKey>({
     {"verbs", "extended", "WEFT_VERBS_EXTENDED", plain,
      [](Config& c, Text v) { c.verbs.extended = parse_switch(v); }},
 
+    {"nvme", "transport", "WEFT_NVME_TRANSPORT", plain,
+     [](Config& c, Text v) { c.nvme.transport = parse_nvme_transport(v); }},
+    {"nvme", "digests", "WEFT_NVME_DIGESTS", plain,
+     [](Config& c, Text v) { c.nvme.digests = parse_switch(v); }},
+    {"nvme", "target", "WEFT_NVME_TARGET", guarded,
+     [](Config& c, Text v) { c.nvme.target = parse_nvme_target(v); }},
+    {"nvme", "port", "WEFT_NVME_PORT", guarded, [](Config& c, Text v) { c.nvme.port = parse_port(v); }},
+
     {"daemon", "lease_term", nullptr, plain,
      [](Config& c, Text v) { c.daemon.lease_term = positive(parse_duration(v)); }},
     {"daemon", "max_names", nullptr, plain, [](Config& c, Text v) { c.daemon.max_names = parse_count(v); }},
     {"daemon", "quota", nullptr, plain, [](Config& c, Text v) { c.daemon.quota_bytes = parse_size(v); }},
 
     {"pool", "name", nullptr, plain, [](Config& c, Text v) { c.pools.back().name = parse_pool_name(v); }},
+    {"pool", "kind", nullptr, plain, [](Config& c, Text v) { c.pools.back().block = is_block_kind(v); }},
+    {"pool", "block_size", nullptr, plain,
+     [](Config& c, Text v) { c.pools.back().block_bytes = parse_block_size(v); }},
     {"pool", "size", nullptr, plain,
      [](Config& c, Text v) { c.pools.back().size_bytes = positive(parse_size(v)); }},
     {"pool", "node", nullptr, plain, [](Config& c, Text v) { c.pools.back().node = parse_count(v); }},

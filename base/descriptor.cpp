@@ -17,6 +17,8 @@ constexpr std::size_t max_extents = 1024;
 constexpr std::size_t max_copies = 8;
 constexpr std::size_t max_rails = 16;
 constexpr std::size_t max_string_bytes = 512;
+/// In the order of Rail::Kind.
+constexpr std::array<std::string_view, 4> rail_kinds{"Local", "IP", "NVMeTCP", "NVMeRDMA"};
 
 // No message quotes the text, which holds the token.
 [[noreturn]] void malformed(std::string_view fault) {
@@ -52,13 +54,39 @@ const json& list(const json& object, const char* name, std::size_t most) {
 json copy_to_json(const Copy& copy) {
   json rails = json::array();
   for (const Rail& rail : copy.rails) {
-    rails.push_back({{"Kind", rail.kind == Rail::Kind::local ? "Local" : "IP"}, {"Address", rail.address}});
+    rails.push_back(
+        {{"Kind", rail_kinds.at(static_cast<std::size_t>(rail.kind))}, {"Address", rail.address}});
   }
   // As text, because many readers of JSON keep only 53 bits of a number.
   json object{
       {"Server", fmt::format("{:016x}", copy.server)}, {"Host", copy.host}, {"Rails", std::move(rails)}};
   if (copy.guarded) object["Guarded"] = true;
+  if (const std::optional<Namespace>& space = copy.space) {
+    object["Namespace"] = {{"SubsystemNQN", space->subsystem},
+                           {"Id", space->id},
+                           {"HostNQN", space->host},
+                           {"Key", space->key},
+                           {"ControllerKey", space->controller_key},
+                           {"HeaderDigests", space->header_digests},
+                           {"DataDigests", space->data_digests},
+                           {"Persistent", space->persistent}};
+  }
   return object;
+}
+
+Namespace parse_namespace(const json& object) {
+  const auto flag = [&](const char* name) {
+    return property(object, name, json::value_t::boolean).get<bool>();
+  };
+  if (number(object, "Id") > UINT32_MAX) malformed("a namespace's `Id` has more than 32 bits");
+  return {string(object, "SubsystemNQN"),
+          static_cast<std::uint32_t>(number(object, "Id")),
+          string(object, "HostNQN"),
+          string(object, "Key"),
+          string(object, "ControllerKey"),
+          flag("HeaderDigests"),
+          flag("DataDigests"),
+          flag("Persistent")};
 }
 
 Copy parse_copy(const json& object) {
@@ -69,10 +97,12 @@ Copy parse_copy(const json& object) {
     malformed("`Server` is not a hexadecimal number");
   }
   for (const json& rail : list(object, "Rails", max_rails)) {
-    const std::string kind = string(rail, "Kind");
-    if (kind == "Local") copy.rails.push_back({Rail::Kind::local, string(rail, "Address")});
-    if (kind == "IP") copy.rails.push_back({Rail::Kind::ip, string(rail, "Address")});
+    const auto* const kind = std::find(rail_kinds.begin(), rail_kinds.end(), string(rail, "Kind"));
+    if (kind == rail_kinds.end()) continue;
+    copy.rails.push_back({static_cast<Rail::Kind>(kind - rail_kinds.begin()), string(rail, "Address")});
   }
+  if (object.contains("Namespace"))
+    copy.space = parse_namespace(property(object, "Namespace", json::value_t::object));
   return copy;
 }
 

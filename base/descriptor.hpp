@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,11 +13,13 @@ namespace weft::base {
 
 enum class Rights : std::uint8_t { read = 1, read_write = 3 };
 
-/// One way to a memory server.
+/// One way to a memory server or an NVMe target.
 struct Rail {
   enum class Kind : std::uint8_t {
-    local,  ///< `address` names an abstract Unix socket, over which memory can be mapped
-    ip,     ///< `address` is HOST:PORT, or [HOST]:PORT, where a fabric session is set up
+    local,     ///< `address` names an abstract Unix socket, over which memory can be mapped
+    ip,        ///< `address` is HOST:PORT, or [HOST]:PORT, where a fabric session is set up
+    nvme_tcp,  ///< likewise, where a target listens
+    nvme_rdma,
   };
 
   Kind kind = Kind::local;
@@ -25,12 +28,27 @@ struct Rail {
   friend bool operator==(const Rail&, const Rail&) = default;
 };
 
+/// Where an NVMe target keeps a copy, and what a host must say to be let in.
+struct Namespace {
+  std::string subsystem{};  ///< its NQN
+  std::uint32_t id = 0;
+  std::string host{};  ///< the NQN that the subsystem admits
+  std::string key{};   ///< the host's DH-HMAC-CHAP key, if it needs one
+  std::string controller_key{};
+  bool header_digests = false;
+  bool data_digests = false;
+  bool persistent = false;
+
+  friend bool operator==(const Namespace&, const Namespace&) = default;
+};
+
 /// One server's copy of an extent.
 struct Copy {
   std::uint64_t server = 0;  ///< random, and new each time that a server starts
   std::string host;          ///< the server's host_identity()
   std::vector<Rail> rails;
   bool guarded = false;  ///< it has no local rail because this holder is not trusted with the device
+  std::optional<Namespace> space{};  ///< of a block region
 
   friend bool operator==(const Copy&, const Copy&) = default;
 };

@@ -65,12 +65,15 @@ std::uint64_t room_in_kernel(const std::string& root) {
 
 }  // namespace
 
+std::string boot_identity() {
+  return std::string(trimmed(read_text_file("/proc/sys/kernel/random/boot_id", 64)));
+}
+
 std::string host_identity() {
-  const std::string boot = read_text_file("/proc/sys/kernel/random/boot_id", 64);
   // A kernel built without network namespaces has no such file, and so is one namespace.
   struct stat network {};
   if (::stat("/proc/self/ns/net", &network) != 0) network.st_ino = 0;
-  return fmt::format("{}/{}", trimmed(boot), network.st_ino);
+  return fmt::format("{}/{}", boot_identity(), network.st_ino);
 }
 
 std::string host_name() {

@@ -10,6 +10,9 @@ namespace weft::base {
 /// memory over an abstract Unix socket.
 std::string host_identity();
 
+/// New each time that the host boots.
+std::string boot_identity();
+
 std::string host_name();
 
 /// The memory that this process could still commit without waking the out-of-memory killer: the least

@@ -1,4 +1,5 @@
-// What the control plane asks of a memory server. It is declared here so that neither includes the other.
+// What the control plane asks of a memory server or a block server. It is declared here so that neither
+// includes the other.
 #pragma once
 
 #include <cstdint>
@@ -20,6 +21,13 @@ struct Stock {
 };
 
 enum class Reach { any_path, through_server };
+
+/// Whom a chunk is opened to.
+struct Grantee {
+  Rights rights = Rights::read;
+  Reach reach = Reach::any_path;
+  std::string lease{};  ///< its id, which stays the same if the chunk is opened to it again after a restart
+};
 
 /// Thread-safe. Its calls throw weft::Error.
 class MemorySource {
@@ -54,7 +62,7 @@ class MemorySource {
   virtual void keep(ChunkId chunk, const Label& label) = 0;
 
   /// Opens the chunk to whoever shows the new descriptor's token.
-  virtual Descriptor grant(ChunkId chunk, Rights rights, Reach reach = Reach::any_path) = 0;
+  virtual Descriptor grant(ChunkId chunk, const Grantee& grantee) = 0;
 
   /// From its return the server refuses the token and its key. An unknown token is ignored.
   virtual void revoke(const Token& token) = 0;

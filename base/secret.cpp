@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include <algorithm>
 #include <bit>
 #include <span>
 #include <vector>
@@ -40,6 +41,14 @@ std::string random_hex(std::size_t bytes) {
 Token Token::random() {
   Token token;
   fill_random(token.bytes.data(), token.bytes.size());
+  return token;
+}
+
+Token Token::derived_from(std::string_view text) {
+  std::array<std::uint8_t, crypto_hash_sha256_BYTES> hash{};
+  crypto_hash_sha256(hash.data(), reinterpret_cast<const unsigned char*>(text.data()), text.size());
+  Token token;
+  std::copy_n(hash.begin(), token.bytes.size(), token.bytes.begin());
   return token;
 }
 

@@ -20,6 +20,8 @@ struct Token {
   std::array<std::uint8_t, 16> bytes{};
 
   static Token random();
+  /// The same for the same text, of which it tells nothing.
+  static Token derived_from(std::string_view text);
   /// Throws Errc::malformed.
   static Token from_hex(std::string_view text);
   std::string hex() const;

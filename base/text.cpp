@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <set>
 #include <vector>
 
 #include "base/error.hpp"
@@ -45,6 +46,19 @@ std::string folded(std::string_view text) {
     if (letter == '-' || letter == ' ') letter = '_';
   }
   return word;
+}
+
+std::vector<std::string> words_of(std::string_view list) {
+  constexpr std::string_view separators = ", \t\r\n";
+  std::vector<std::string> words;
+  std::set<std::string_view> seen;
+  for (std::size_t start = 0;
+       (start = list.find_first_not_of(separators, start)) != std::string_view::npos;) {
+    const std::string_view word = list.substr(start, list.find_first_of(separators, start) - start);
+    if (seen.insert(word).second) words.emplace_back(word);
+    start += word.size();
+  }
+  return words;
 }
 
 std::string printable(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace weft::base {
 
@@ -13,6 +14,9 @@ std::string_view trimmed(std::string_view text) noexcept;
 
 /// Trimmed and in lower case, with `-` and inner spaces as `_`: the form in which words are compared.
 std::string folded(std::string_view text);
+
+/// The different items of a list, between which stand commas or white space.
+std::vector<std::string> words_of(std::string_view list);
 
 /// With control characters escaped, so that it cannot forge a line or drive a terminal.
 std::string printable(std::string_view text);

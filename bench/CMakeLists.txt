@@ -14,7 +14,7 @@ if(WEFT_SANITIZE MATCHES "address|thread")
 endif()
 
 add_executable(weft-bench
-  calibrate.cpp cases.cpp compare.cpp json.cpp latency.cpp main.cpp perftest.cpp render.cpp
+  calibrate.cpp cases.cpp compare.cpp fio.cpp json.cpp latency.cpp main.cpp outside.cpp perftest.cpp render.cpp
   entrants/fabric_client.cpp entrants/fabric_endpoint.cpp entrants/libfabric.cpp entrants/loops.cpp
   entrants/plain_code.cpp entrants/plain_socket.cpp entrants/weft.cpp
   heaps/allocators.cpp heaps/cases.cpp heaps/contest.cpp heaps/runners.cpp)
@@ -24,8 +24,8 @@ target_link_libraries(weft-bench PRIVATE
 add_dependencies(weft-bench weftd weft_command weft-bench-worker weft-malloc)
 # The limits get the compiler's best. What only parses and prints is not worth its build time.
 set_source_files_properties(entrants/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")
-set_source_files_properties(json.cpp main.cpp perftest.cpp render.cpp heaps/allocators.cpp heaps/cases.cpp
-  heaps/contest.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(fio.cpp json.cpp main.cpp outside.cpp perftest.cpp render.cpp heaps/allocators.cpp
+  heaps/cases.cpp heaps/contest.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(weft-bench-worker heaps/worker/calls.cpp heaps/worker/main.cpp heaps/worker/system.cpp)
 target_include_directories(weft-bench-worker PRIVATE ${PROJECT_SOURCE_DIR})

@@ -18,6 +18,7 @@ constexpr Work put_mebibyte{Kind::put, {1_MiB}};
 constexpr Work put_column{Kind::put, column};
 constexpr Work eight_reads{Kind::chase, {.block = 8, .count = 8, .stride = 64}};
 constexpr Work many_words{Kind::put, {.block = 8, .count = 4096, .stride = 64}};
+constexpr Shape large_blocks{.block = 128_KiB, .count = 60, .stride = 128_KiB};
 
 std::vector<Case> headline_cases() {
   const Entrant mapped = weft_call(Path::mapped);
@@ -27,6 +28,8 @@ std::vector<Case> headline_cases() {
   };
   const auto tcp = [](Target target) { return Rival{"libfabric tcp", libfabric("tcp"), std::move(target)}; };
   const Rival socket{"plain socket", plain_socket()};
+  const Rival stream{"plain stream", plain_stream(), ratio(0.8)};
+  const Entrant in_order = weft_at_depth(Path::nvme, 32, Order::sequential);
 
   return {
       {"mapped 8-byte get", get_word, mapped, {{"plain load", plain_code(), within_ns(2)}, shm(ratio(400))}},
@@ -49,6 +52,12 @@ std::vector<Case> headline_cases() {
        {{"libfabric tcp", libfabric("tcp", Lists::none), ratio(20)},
         {"the same, in lists", libfabric("tcp")}},
        true},
+      {"nvme 4 KiB read",
+       {Kind::get, {4_KiB}},
+       weft_call(Path::nvme),
+       {{"plain socket", plain_socket(), within_times(1.3)}}},
+      {"nvme 128 KiB sequential reads", {Kind::get, large_blocks}, in_order, {stream}, true},
+      {"nvme 128 KiB sequential writes", {Kind::put, large_blocks}, in_order, {stream}, true},
   };
 }
 
@@ -129,13 +138,15 @@ Case stride_case(Path path, Kind kind, Side strided, std::size_t block) {
 }  // namespace
 
 Suite headline_suite() {
+  std::vector<OutsideCase> outside = fio_cases();
+  for (OutsideCase& row : perftest_cases()) outside.push_back(std::move(row));
   return {headline_cases(),
           {never("mapped allocations", Path::mapped, count_allocations),
            never("mapped system calls", Path::mapped, count_system_calls),
            never("tcp allocations", Path::fabric, count_allocations),
            {"idle weftd", "% of a core", "under 1%", 1, idle_share}},
           heaps::all_cases(),
-          adapter_cases()};
+          outside};
 }
 
 Suite stride_suite() {

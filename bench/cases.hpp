@@ -5,7 +5,7 @@
 
 #include "bench/entrants/entrants.hpp"
 #include "bench/heaps/cases.hpp"
-#include "bench/perftest.hpp"
+#include "bench/outside.hpp"
 #include "bench/target.hpp"
 
 namespace weft::bench {
@@ -44,7 +44,7 @@ struct Suite {
   std::vector<Case> cases;
   std::vector<Gauge> gauges;
   std::vector<heaps::Case> heap_cases;
-  std::vector<AdapterCase> adapter_cases;
+  std::vector<OutsideCase> outside_cases;
 };
 
 /// `weft-bench compare`

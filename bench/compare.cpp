@@ -29,7 +29,7 @@ void keep_matches(Suite& suite, const std::vector<std::string>& patterns) {
   std::erase_if(suite.cases, unwanted);
   std::erase_if(suite.gauges, unwanted);
   std::erase_if(suite.heap_cases, unwanted);
-  std::erase_if(suite.adapter_cases, unwanted);
+  std::erase_if(suite.outside_cases, unwanted);
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (used[i]) continue;
     base::fail(Errc::not_found,
@@ -65,7 +65,7 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     const auto untargeted = [](const auto& rival) { return !rival.target; };
     for (Case& row : suite.cases) std::erase_if(row.rivals, untargeted);
     for (heaps::Case& row : suite.heap_cases) std::erase_if(row.rivals, untargeted);
-    suite.adapter_cases.clear();
+    std::erase_if(suite.outside_cases, untargeted);
   }
 
   Testbed testbed(suite.heap_cases.empty() ? 0 : heaps::pool_bytes);
@@ -80,9 +80,9 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     found.left_out.emplace_back("the other heap cases and their memory, to be short; add --only heap");
   }
   heaps::keep_possible(suite.heap_cases, found);
-  keep_possible(suite.adapter_cases, found);
+  keep_possible(suite.outside_cases, found);
 
-  Progress progress(suite.cases.size() + suite.adapter_cases.size() + suite.gauges.size() +
+  Progress progress(suite.cases.size() + suite.outside_cases.size() + suite.gauges.size() +
                     suite.heap_cases.size());
   const auto run_all = [&](const auto& rows) {
     for (const auto& row : rows) {
@@ -95,7 +95,7 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     }
   };
   run_all(suite.cases);
-  run_all(suite.adapter_cases);
+  run_all(suite.outside_cases);
   for (const Gauge& gauge : suite.gauges) {
     progress.begin(gauge.name);
     const auto [value, over] = gauge.read(testbed, found.schedule);

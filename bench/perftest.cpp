@@ -1,5 +1,4 @@
-#include "bench/perftest.hpp"
-
+// The verbs path beside perftest.
 #include <fmt/format.h>
 #include <infiniband/verbs.h>
 
@@ -10,7 +9,7 @@
 #include "bench/entrants/loops.hpp"
 #include "bench/harness/child.hpp"
 #include "bench/harness/patience.hpp"
-#include "bench/target.hpp"
+#include "bench/outside.hpp"
 #include "transports/verbs/port.hpp"
 
 namespace weft::bench {
@@ -52,89 +51,46 @@ double run_perftest(Words command, const verbs::Port& port, Cores cores) {
   }
 }
 
+std::string objection(Cores cores) {
+  try {
+    own_port();
+  } catch (const Error& error) {
+    return fmt::format("the verbs cases, because {}", error.what());
+  }
+  return is_installed("ib_read_lat", cores) ? "" : "the verbs cases, because perftest is missing; install it";
+}
+
+/// `command` is of both of perftest's ends, and `factor` of its operations do the work, or a block.
+OutsideCase beside(const char* name, const Work& work, const Words& command, double factor,
+                   const char* method, bool streams = false) {
+  const auto prepare = [=](Testbed& testbed) {
+    const verbs::Port port = own_port();
+    return Outsider{"perftest on " + port.name, method,
+                    [=, cores = testbed.cores()] { return factor * run_perftest(command, port, cores); }};
+  };
+  return {name,    work,     (streams ? weft_stream : weft_call)(Path::verbs), streams, command.front(), {},
+          prepare, objection};
+}
+
 }  // namespace
 
-std::vector<AdapterCase> adapter_cases() {
-  const Entrant call = weft_call(Path::verbs);
+std::vector<OutsideCase> perftest_cases() {
   const Words read{"ib_read_lat", "--size=8"};
   const Words stream{"ib_write_bw",    "--size=8",    "--inline_size=8",
                      "--post_list=32", "--cq-mod=32", "--iters=4096"};
   return {
-      {"verbs 8-byte get", {Kind::get, {8}}, call, false, read, 1, "one read"},
-      {"verbs 8-byte put",
-       {Kind::put, {8}},
-       call,
-       false,
-       {"ib_write_lat", "--size=8"},
-       2,
-       "a write there and one back"},
-      {"verbs 1 MiB put",
-       {Kind::put, {1_MiB}},
-       call,
-       false,
-       {"ib_write_bw", "--size=1048576", "--tx-depth=1", "--iters=20"},
-       1,
-       "one write at a time"},
-      {"verbs put of 1024 x 8 bytes, stride 64",
-       {Kind::put, column},
-       call,
-       false,
-       stream,
-       1024,
-       "1024 inline writes, in lists of 32"},
-      {"verbs 8 dependent reads",
-       {Kind::chase, {.block = 8, .count = 8, .stride = 64}},
-       call,
-       false,
-       read,
-       8,
-       "8 times one read"},
-      {"verbs stream of 8-byte puts",
-       {Kind::put, {.block = 8, .count = 4096, .stride = 64}},
-       weft_stream(Path::verbs),
-       true,
-       stream,
-       1,
-       "inline writes, in lists of 32"},
+      beside("verbs 8-byte get", {Kind::get, {8}}, read, 1, "one read"),
+      beside("verbs 8-byte put", {Kind::put, {8}}, {"ib_write_lat", "--size=8"}, 2,
+             "a write there and one back"),
+      beside("verbs 1 MiB put", {Kind::put, {1_MiB}},
+             {"ib_write_bw", "--size=1048576", "--tx-depth=1", "--iters=20"}, 1, "one write at a time"),
+      beside("verbs put of 1024 x 8 bytes, stride 64", {Kind::put, column}, stream, 1024,
+             "1024 inline writes, in lists of 32"),
+      beside("verbs 8 dependent reads", {Kind::chase, {.block = 8, .count = 8, .stride = 64}}, read, 8,
+             "8 times one read"),
+      beside("verbs stream of 8-byte puts", {Kind::put, {.block = 8, .count = 4096, .stride = 64}}, stream, 1,
+             "inline writes, in lists of 32", true),
   };
-}
-
-void keep_possible(std::vector<AdapterCase>& cases, Comparison& found) {
-  if (cases.empty()) return;
-  try {
-    own_port();
-    Child("perftest", {"sh", "-c", "command -v ib_read_lat"}, {}, found.cores.client).finish();
-  } catch (const Error& error) {
-    const char* const reason =
-        error.code() == Errc::no_path ? error.what() : "perftest is missing; install it";
-    found.left_out.push_back(fmt::format("the verbs cases, because {}", reason));
-    cases.clear();
-  }
-}
-
-// perftest needs two new processes for each figure, so there are as few rounds as in a heat.
-CaseResult run_case(const AdapterCase& row, Testbed& testbed, Schedule schedule) {
-  const verbs::Port port = own_port();
-  const std::vector<Entry> entries = row.weft(testbed, row.work);
-  const double blocks = row.per_block ? static_cast<double>(row.work.shape.count) : 1;
-  Tally ours;
-  Tally theirs;
-  Timing last{};
-  std::size_t checks = 0;
-  interleave(2, heat_rounds(schedule.rounds), [&](std::size_t lane) {
-    if (lane == 0) {
-      last = race({entries}, testbed.memory(), {1, schedule.turn}, [] {}).front();
-      ours.add(last.median_ns / blocks, {last.p99_ns / blocks});
-      checks += last.checks;
-    } else {
-      testbed.fabric().await_sleep();
-      const double time_ns = row.factor * run_perftest(row.command, port, testbed.cores());
-      theirs.add(time_ns, {time_ns});
-    }
-  });
-  const Timing weft = ours.timing(last.carrier, last.method, last.batch, checks);
-  const Timing perftest = theirs.timing("perftest on " + port.name, row.method, 1, 0);
-  return {row.name, {}, weft, {judge(row.command.front(), {}, weft, perftest)}};
 }
 
 }  // namespace weft::bench

@@ -9,7 +9,7 @@ target_link_libraries(weft_control PUBLIC weft_base PRIVATE Boost::headers nlohm
 # What only weftd links: the service and the agents.
 weft_layer(control_daemon
   agents/cxl.cpp agents/enrolment.cpp agents/hardware.cpp agents/hardware_tree.cpp
-  agents/memory_agent.cpp agents/memory_tree.cpp
+  agents/memory_tree.cpp agents/pool_agent.cpp agents/pool_tree.cpp agents/storage_tree.cpp
   redfish/loop.cpp redfish/protocol.cpp redfish/resources.cpp redfish/tls.cpp
   service/accounts.cpp service/actions.cpp service/agent_link.cpp service/aggregation.cpp service/broker.cpp
   service/crawl.cpp service/estate.cpp service/service.cpp service/sqlite_store.cpp

@@ -1,4 +1,6 @@
-// What `./dev demo` runs under `weft up`: the same operations on mapped memory and over libfabric.
+// What `./dev demo` runs under `weft up`: the same operations on mapped memory, over libfabric and on
+// NVMe/TCP.
+#include <algorithm>
 #include <cstdio>
 #include <numeric>
 #include <weft/weft.hpp>
@@ -47,7 +49,7 @@ void walk_list(weft::Queue& queue, const weft::Region& region, weft::Arena& aren
   std::uint64_t head = treasure;
   for (int i = 0; i < links; ++i) {
     const std::uint64_t node = arena.allocate(sizeof head);
-    check(queue.store(region, node, head));
+    check(queue.put(region, node, std::as_bytes(std::span(&head, 1))));
     head = node;
   }
 
@@ -70,12 +72,30 @@ void fill_heap(weft::Queue& queue, const weft::Region& region) {
          std::equal(seen.begin(), seen.end(), squares.begin()));
 }
 
+void save_memory(weft::Queue& queue, const weft::Region& memory, const weft::Region& disk) {
+  const std::span bytes(memory.data(), memory.size());
+  std::iota(reinterpret_cast<std::uint8_t*>(bytes.data()),
+            reinterpret_cast<std::uint8_t*>(bytes.data()) + bytes.size(), 0);
+  check(queue.prepare(weft::Operation::put(disk, 8_MiB + 1, bytes)));
+  check(queue.prepare(weft::Operation::persist(disk, 8_MiB + 1, bytes.size()).fenced()));
+  queue.submit();
+  std::array<weft::Completion, 2> completions;
+  queue.reap(completions, completions.size());
+  for (const weft::Completion& completion : completions) check(completion.error());
+
+  std::vector<std::byte> seen(bytes.size());
+  check(queue.get(disk, 8_MiB + 1, seen));
+  report("one submission copied 4 MiB of memory to an odd offset and flushed it",
+         std::ranges::equal(seen, bytes));
+}
+
 }  // namespace
 
 int main() try {
-  for (const weft::Path path : {weft::Path::mapped, weft::Path::fabric}) {
-    const auto runtime = weft::Runtime::open({.transport = path});
-    const auto region = runtime.acquire({.size = 16_MiB});
+  for (const weft::Path path : {weft::Path::mapped, weft::Path::fabric, weft::Path::nvme}) {
+    const bool block = path == weft::Path::nvme;
+    const auto runtime = weft::Runtime::open({.transport = block ? weft::Path::mapped : path});
+    const auto region = runtime.acquire({.size = 16_MiB, .block = block});
     auto queue = runtime.queue();
     std::printf("Leased 16 MiB from pool %s: %s\n", region.pool().c_str(), region.path_reason().c_str());
 
@@ -83,6 +103,7 @@ int main() try {
     put_column(queue, region, arena);
     walk_list(queue, region, arena);
     if (path == weft::Path::mapped) fill_heap(queue, runtime.acquire({.size = 16_MiB, .mappable = true}));
+    if (block) save_memory(queue, runtime.acquire({.size = 4_MiB, .mappable = true}), region);
   }
   return 0;
 } catch (const std::exception& error) {

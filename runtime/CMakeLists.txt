@@ -10,6 +10,7 @@ weft_layer(runtime
   api/runtime.cpp
   api/shared_heap.cpp
   birth.cpp
+  block_route.cpp
   events.cpp
   heap_memory.cpp
   lease_memory.cpp

@@ -4,17 +4,23 @@
 #include <sys/timerfd.h>
 
 #include "transports/fabric/session.hpp"
+#include "transports/nvme/host/controller.hpp"
 #include "transports/verbs/port.hpp"
 #include "transports/verbs/session.hpp"
 
 namespace weft::runtime {
+
+// For one more server or driver.
+void Links::make_room_to_sleep() {
+  sleep_set_.reserve((servers_.size() + 1) * tether::Attachments::max_rails + drivers_.size());
+}
 
 link::Rails& Links::rails_for(const tether::Attachments& attachments) {
   for (const auto& rails : servers_) {
     if (rails->reaches(attachments)) return *rails;
   }
   std::erase_if(servers_, [](const auto& rails) { return rails->is_obsolete(); });
-  sleep_set_.reserve((servers_.size() + 1) * tether::Attachments::max_rails);
+  make_room_to_sleep();
   const auto open = [&runtime = runtime_](link::Link& link) -> std::unique_ptr<link::Carrier> {
     if (link.provider() == verbs::provider)
       return std::make_unique<verbs::Session>(link, runtime.config().verbs, runtime.domains(),
@@ -24,11 +30,12 @@ link::Rails& Links::rails_for(const tether::Attachments& attachments) {
   return *servers_.emplace_back(std::make_unique<link::Rails>(attachments, open, context_));
 }
 
-base::Status Links::start(program::Task& task) noexcept {
-  if (latest_ == nullptr || !latest_->reaches(*task.attachments)) {
+base::Status Links::start(program::Task& task, const tether::Attachments& attachments) noexcept {
+  task.attachments = &attachments;
+  if (latest_ == nullptr || !latest_->reaches(attachments)) {
     latest_ = nullptr;
     try {
-      latest_ = &rails_for(*task.attachments);
+      latest_ = &rails_for(attachments);
     } catch (const std::exception&) {
       return WEFT_ERROR_OUT_OF_MEMORY;
     }
@@ -37,26 +44,39 @@ base::Status Links::start(program::Task& task) noexcept {
   return WEFT_OK;
 }
 
+base::Status Links::start(program::Task& task, const std::shared_ptr<nvme::Controller>& controller,
+                          const program::Bounds& bounds) noexcept try {
+  for (const auto& driver : drivers_) {
+    if (&driver->controller() == controller.get()) return driver->start(task), WEFT_OK;
+  }
+  std::erase_if(drivers_, [](const auto& driver) { return driver->controller().closed(); });
+  make_room_to_sleep();
+  drivers_.emplace_back(std::make_unique<nvme::Driver>(controller, bounds, context_))->start(task);
+  return WEFT_OK;
+} catch (const std::bad_alloc&) {
+  return WEFT_ERROR_OUT_OF_MEMORY;
+}
+
 void Links::flush() noexcept {
   if (birth_.inherited()) return;
   for (const auto& rails : servers_) rails->flush();
+  for (const auto& driver : drivers_) driver->flush();
 }
 
 bool Links::poll() noexcept {
   bool moved = false;
-  for (const auto& rails : servers_) {
-    if (birth_.inherited()) {
-      rails->abandon();
-    } else {
-      moved |= rails->poll();
-    }
-  }
+  const auto advance = [&](auto& way) {
+    if (birth_.inherited()) return way.abandon();
+    moved |= way.poll();
+  };
+  for (const auto& rails : servers_) advance(*rails);
+  for (const auto& driver : drivers_) advance(*driver);
   return moved;
 }
 
 void Links::sleep(Clock::duration limit) noexcept {
   sleep_set_.clear();
-  each_link([&](link::Link& link) {
+  each_link([&](auto& link) {
     if (!link.busy()) return;
     limit = std::min(limit, link.prepare_to_sleep());
     sleep_set_.push_back({.fd = link.wait_fd(), .events = POLLIN});
@@ -80,7 +100,7 @@ int Links::arm(bool ready) noexcept {
   context_.event_driven = true;
   std::optional<Clock::duration> limit;
   if (ready) limit.emplace();
-  each_link([&](link::Link& link) {
+  each_link([&](auto& link) {
     // An idle link's descriptor would stay readable after its server had gone. Adding twice is harmless.
     epoll_event event{.events = EPOLLIN};
     if (link.wait_fd() >= 0)

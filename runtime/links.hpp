@@ -5,6 +5,7 @@
 
 #include "runtime/runtime.hpp"
 #include "transports/link/rails.hpp"
+#include "transports/nvme/host/driver.hpp"
 
 namespace weft::runtime {
 
@@ -20,7 +21,10 @@ class Links {
   }
 
   /// Gives the task to the links that reach its region, making those if need be.
-  base::Status start(program::Task& task) noexcept;
+  base::Status start(program::Task& task, const tether::Attachments& attachments) noexcept;
+  /// The same on a block region.
+  base::Status start(program::Task& task, const std::shared_ptr<nvme::Controller>& controller,
+                     const program::Bounds& bounds) noexcept;
   void flush() noexcept;
   /// False if nothing happened.
   bool poll() noexcept;
@@ -43,17 +47,20 @@ class Links {
 
  private:
   link::Rails& rails_for(const tether::Attachments& attachments);
+  void make_room_to_sleep();
   bool open_alarm() noexcept;
 
   template <class Visit>
   void each_link(Visit visit) const noexcept {
     for (const auto& rails : servers_) rails->each_link(visit);
+    for (const auto& driver : drivers_) visit(*driver);
   }
 
   Runtime& runtime_;
   const Birth birth_;
   link::Context context_;
   std::vector<std::unique_ptr<link::Rails>> servers_;
+  std::vector<std::unique_ptr<nvme::Driver>> drivers_;
   link::Rails* latest_ = nullptr;
   std::vector<pollfd> sleep_set_;
   base::Fd epoll_;

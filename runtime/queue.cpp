@@ -26,7 +26,6 @@ weft_completion completion_of(const Task& task) noexcept {
 
 void aim(Task& task) noexcept {
   const weft_op& op = task.op;
-  task.attachments = &region_of(op.region).attachments();
   task.offset = op.offset;
   task.buffer = static_cast<std::byte*>(op.buffer);
   task.write = op.kind != WEFT_OP_CHAIN && program::writes(op);
@@ -143,8 +142,9 @@ Status Queue::transfer(const weft_region* region, std::uint64_t offset, void* bu
 [[gnu::noinline]] Status Queue::transfer_slowly(const weft_op& op, link::Express so_far) noexcept {
   if (so_far == link::Express::declined && op.region != nullptr && op.buffer != nullptr) {
     const Region& region = region_of(op.region);
-    link::Link* link =
-        region.is_mapped() || region.ended() ? nullptr : links_.latest_for(region.attachments());
+    link::Link* link = region.is_mapped() || region.controller() || region.ended()
+                           ? nullptr
+                           : links_.latest_for(region.attachments());
     if (link != nullptr && link->open_lane(region.id(), region.attachments()[0]))
       so_far = take_lane(op.offset, op.buffer, op.size, op.kind);
   }
@@ -156,6 +156,7 @@ Status Queue::finish_express(const weft_op& op) noexcept {
   Task task(op, 0);
   task.size = op.size;
   aim(task);
+  task.attachments = &region_of(op.region).attachments();
   task.attachment = &(*task.attachments)[0];
   links_.lane().link->adopt(task);
   return block_on(task);
@@ -193,8 +194,10 @@ bool Queue::hand_to_link(Task& task) noexcept {
   if (task.is_transfer() && task.size == 0) return false;
 
   aim(task);
-  task.status = links_.start(task);
-  return task.status == WEFT_OK;
+  const Status status = region.controller() ? links_.start(task, region.controller(), region.memory().bounds)
+                                            : links_.start(task, region.attachments());
+  task.fail(status);
+  return status == WEFT_OK;
 }
 
 Status Queue::prepare(const weft_op& op) noexcept {

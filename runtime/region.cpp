@@ -1,5 +1,7 @@
 #include "runtime/region.hpp"
 
+#include "transports/nvme/host/controller.hpp"
+
 namespace weft::runtime {
 namespace {
 
@@ -47,8 +49,16 @@ std::unique_ptr<Region> Region::exposing(std::shared_ptr<Runtime> runtime, std::
   server.listen();
   region->exposed_ = server.expose(memory);
   region->descriptor_ =
-      server.grant(*region->exposed_, peers_may_write ? base::Rights::read_write : base::Rights::read);
+      server.grant(*region->exposed_, {peers_may_write ? base::Rights::read_write : base::Rights::read});
   region->adopt(route_in_place(*region->runtime_, region->descriptor_.token, true));
+  return region;
+}
+
+std::unique_ptr<Region> Region::of_target(std::shared_ptr<Runtime> runtime, const weft_nvme_target& target) {
+  auto region = std::make_unique<Region>(std::move(runtime), false);
+  region->descriptor_ = descriptor_of(target);
+  region->open({});
+  complete(region->descriptor_, region->route_);
   return region;
 }
 
@@ -61,6 +71,8 @@ std::unique_ptr<Region> Region::of_window(std::shared_ptr<Runtime> runtime, cons
 Region::~Region() {
   if (lease_) runtime_->unwatch(*lease_);
   // Lets go first, or the memory would stay set aside after its lease has been returned.
+  if (route_.controller) route_.controller->close();
+  route_.controller.reset();
   route_.window.reset();
   route_.mapping = {};
   route_.pmem.reset();
@@ -72,12 +84,15 @@ Region::~Region() {
 }
 
 void Region::open(Access access) {
-  Route route = open_route(*runtime_,
-                           {.descriptor = descriptor_,
-                            .mappable = mappable_,
-                            .writable = !access.read_only && descriptor_.rights == base::Rights::read_write,
-                            .embedded = lease_ && runtime_->config().service.empty(),
-                            .listener = [this](auto news, const auto& text) { on_server_news(news, text); }});
+  std::function<base::Descriptor()> describe;
+  if (lease_) describe = [this] { return runtime_->leases().describe(*lease_); };
+  Route route =
+      open_route(*runtime_, {.descriptor = descriptor_,
+                             .mappable = mappable_,
+                             .writable = !access.read_only && descriptor_.rights == base::Rights::read_write,
+                             .embedded = lease_ && runtime_->config().service.empty(),
+                             .listener = [this](auto news, const auto& text) { on_server_news(news, text); },
+                             .describe = std::move(describe)});
   if (!access.keep_file && !route.memory.bounds.persistent) route.file.reset();
   adopt(std::move(route));
 }
@@ -107,8 +122,10 @@ weft_region_info Region::info() const noexcept {
           .node = route_.node,
           .flags = (memory().bounds.writable ? 0U : unsigned{WEFT_READ_ONLY}) |
                    (memory().bounds.persistent ? unsigned{WEFT_PERSISTENT} : 0U) |
-                   (memory().coherence != nullptr ? unsigned{WEFT_NOT_COHERENT} : 0U),
-          .path = static_cast<weft_path>(route_.path)};
+                   (memory().coherence != nullptr ? unsigned{WEFT_NOT_COHERENT} : 0U) |
+                   (controller() ? unsigned{WEFT_BLOCK} : 0U),
+          .path = static_cast<weft_path>(route_.path),
+          .block_size = controller() ? controller()->space().block_bytes : 0};
 }
 
 const std::string& Region::ticket() {
@@ -151,6 +168,7 @@ void Region::lose(std::string_view reason, bool close) {
   if (close) {
     ended_ = true;
     set_view(0, 0);
+    if (route_.controller) route_.controller->end_lease();
   }
   if (!std::exchange(loss_reported_, true)) runtime_->events().post(WEFT_EVENT_LEASE_LOST, id_, reason);
 }

@@ -28,6 +28,7 @@ class Region : public weft_region {
   static std::unique_ptr<Region> exposing(std::shared_ptr<Runtime> runtime, std::span<std::byte> memory,
                                           bool peers_may_write);
 
+  static std::unique_ptr<Region> of_target(std::shared_ptr<Runtime> runtime, const weft_nvme_target& target);
   static std::unique_ptr<Region> of_window(std::shared_ptr<Runtime> runtime, const weft_window& window);
 
   Region(std::shared_ptr<Runtime> runtime, bool mappable);
@@ -42,7 +43,9 @@ class Region : public weft_region {
   const program::Memory& memory() const noexcept { return route_.memory; }
   bool is_mapped() const noexcept { return route_.memory.base != nullptr; }
   bool is_window() const noexcept { return route_.window != nullptr; }
-  /// Of a region that is not mapped.
+  /// Null unless it is a block region.
+  const std::shared_ptr<nvme::Controller>& controller() const noexcept { return route_.controller; }
+  /// Of a region that is neither that nor mapped.
   const tether::Attachments& attachments() const noexcept { return *route_.attachments; }
 
   weft_region_info info() const noexcept;

@@ -5,6 +5,10 @@
 #include "transports/mapped/window.hpp"
 #include "transports/tether/attachments.hpp"
 
+namespace weft::nvme {
+class Controller;
+}
+
 namespace weft::runtime {
 
 /// An open path.
@@ -21,7 +25,8 @@ struct Route {
   mapped::Mapping mapping{};
   std::unique_ptr<mapped::PmemMapping> pmem{};  ///< in place of `mapping`, for a stored pool
   base::Fd file{};  ///< behind the mapping, if a server has sent one and the region is all of it
-  std::unique_ptr<mapped::Window> window{};  ///< over the mapping, if other hosts have it too
+  std::unique_ptr<mapped::Window> window{};        ///< over the mapping, if other hosts have it too
+  std::shared_ptr<nvme::Controller> controller{};  ///< of a block region
 };
 
 struct RouteRequest {
@@ -31,6 +36,8 @@ struct RouteRequest {
   /// Whether the embedded client leased it, and will therefore say when the lease ends.
   bool embedded;
   tether::Attachments::Listener listener;
+  /// Of a lease: asks for its present descriptor.
+  std::function<base::Descriptor()> describe{};
 };
 
 /// Throws weft::Error, with the reason why each path is closed.
@@ -52,6 +59,14 @@ std::string why_not_mappable(const base::Copy& copy);
 Route open_mapped(Runtime& runtime, const RouteRequest& request);
 /// To memory of the runtime's own server, which needs no path.
 Route route_in_place(Runtime& runtime, const base::Token& token, bool writable);
+
+// In block_route.cpp.
+
+Route open_block(Runtime& runtime, const RouteRequest& request);
+/// With no size, and perhaps no subsystem or namespace, until it is opened.
+base::Descriptor descriptor_of(const weft_nvme_target& target);
+/// Fills those in.
+void complete(base::Descriptor& descriptor, const Route& route);
 
 // In window_route.cpp.
 

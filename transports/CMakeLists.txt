@@ -20,6 +20,21 @@ weft_layer(transports
   mapped/segment.cpp
   mapped/store.cpp
   mapped/window.cpp
+  nvme/chap.cpp
+  nvme/host/association.cpp
+  nvme/host/authentication.cpp
+  nvme/host/choice.cpp
+  nvme/host/controller.cpp
+  nvme/host/dialogue.cpp
+  nvme/host/discovery.cpp
+  nvme/host/driver.cpp
+  nvme/host/plan.cpp
+  nvme/host/rdma_wire.cpp
+  nvme/host/recovery.cpp
+  nvme/host/tcp_wire.cpp
+  nvme/names.cpp
+  nvme/stream.cpp
+  nvme/stream_input.cpp
   program/batch.cpp
   program/chain.cpp
   program/executor.cpp
@@ -53,7 +68,23 @@ weft_layer(transports
   verbs/session.cpp
   verbs/staging.cpp
   verbs/tenant.cpp)
-# libfabric, the verbs libraries and libpmem2 are loaded on first need, so only their headers are used here.
+# libfabric, the verbs libraries, libpmem2, ISA-L and libcrypto are loaded on first need, so only their headers
+# are used here.
 target_include_directories(weft_transports SYSTEM PUBLIC ${libfabric_INCLUDE_DIRS} ${rdma_INCLUDE_DIRS}
-                                           PRIVATE ${pmem2_INCLUDE_DIRS})
-target_link_libraries(weft_transports PUBLIC weft_base PRIVATE PkgConfig::highway PkgConfig::hwloc ${CMAKE_DL_LIBS})
+                                           PRIVATE ${pmem2_INCLUDE_DIRS} ${isal_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
+target_link_libraries(weft_transports PUBLIC weft_base
+                                      PRIVATE Boost::headers PkgConfig::highway PkgConfig::hwloc ${CMAKE_DL_LIBS})
+
+# What only weftd links.
+weft_layer(nvme_target
+  nvme/target/admin.cpp
+  nvme/target/authentication.cpp
+  nvme/target/block_server.cpp
+  nvme/target/connection.cpp
+  nvme/target/disk.cpp
+  nvme/target/embedded.cpp
+  nvme/target/io.cpp
+  nvme/target/nvmet.cpp
+  nvme/target/session.cpp)
+target_compile_definitions(weft_nvme_target PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(weft_nvme_target PUBLIC weft_transports PRIVATE PkgConfig::uring)

@@ -15,6 +15,9 @@ using Entrant = std::function<std::vector<Entry>(Testbed&, const Work&)>;
 Entrant weft_call(Path path);
 /// One operation for each block, prepared and submitted as the queue's depth allows.
 Entrant weft_stream(Path path);
+enum class Order { sequential, random };
+/// One operation for each block, with a new one for each that is reaped.
+Entrant weft_at_depth(Path path, std::size_t depth, Order order);
 /// With no layout: one operation for each block, or one contiguous operation and a plain loop.
 Entrant weft_by_hand(Path path);
 /// The same bytes in one block.
@@ -31,6 +34,8 @@ Entrant libfabric(const std::string& provider, Lists lists = Lists::longest);
 Entrant plain_code();
 /// One request and one reply on a polled TCP socket, with plain code at the other end.
 Entrant plain_socket();
+/// The same, with all the blocks as one.
+Entrant plain_stream();
 
 // The other ends, which `weft-bench target NAME` runs. Each prints `ready`, and serves until interrupted.
 

@@ -142,4 +142,12 @@ Entrant plain_socket() {
   };
 }
 
+Entrant plain_stream() {
+  return [](Testbed& testbed, const Work& work) {
+    std::vector<Entry> entries = plain_socket()(testbed, {work.kind, {work.shape.size()}});
+    entries.front().method = "one polled stream of all the blocks";
+    return entries;
+  };
+}
+
 }  // namespace weft::bench

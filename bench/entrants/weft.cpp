@@ -1,6 +1,9 @@
 #include <cstring>
+#include <numeric>
+#include <random>
 #include <weft/weft.hpp>
 
+#include "base/error.hpp"
 #include "bench/entrants/entrants.hpp"
 #include "bench/entrants/loops.hpp"
 #include "bench/entrants/repeat.hpp"
@@ -16,10 +19,15 @@ struct Ends {
   Ends(Testbed& testbed, Path path)
       : queue(&testbed.holder(path).queue),
         region(&testbed.holder(path).region),
-        buffer(testbed.memory().buffer.data()) {}
+        buffer(testbed.memory().buffer.data()),
+        shown(testbed.memory().region) {}
 
   Entry entry(const Work& work, const std::string& method, std::function<void(std::size_t)> run) const {
-    return {work, region->path_reason(), method, std::move(run)};
+    Entry made{work, region->path_reason(), method, std::move(run)};
+    if (region->block_size() == 0) return made;
+    made.before_turn = [*this] { require(queue->put(*region, 0, shown)); };
+    made.before_check = [*this] { require(queue->get(*region, 0, shown)); };
+    return made;
   }
 
   Operation operation(Kind kind, std::uint64_t offset, std::span<std::byte> bytes) const {
@@ -30,6 +38,7 @@ struct Ends {
   Queue* queue;
   const Region* region;
   std::byte* buffer;
+  std::span<std::byte> shown;  ///< what is checked
 };
 
 /// Gives `make` a blocking get or put of `size` bytes, which takes the offset and the buffer.
@@ -93,6 +102,26 @@ Entry streamed(Ends ends, const Work& work) {
   return ends.entry(work, "prepare and submit, with a counter", repeat(once));
 }
 
+Entry at_depth(Ends ends, const Work& work, std::size_t depth, Order order) {
+  const auto blocks = std::make_shared<std::vector<std::size_t>>(work.shape.count);
+  std::iota(blocks->begin(), blocks->end(), 0);
+  if (order == Order::random) std::shuffle(blocks->begin(), blocks->end(), std::mt19937_64(1));
+  const auto completions = std::make_shared<std::vector<Completion>>(depth);
+  const auto once = [=, size = work.shape.block] {
+    for (std::size_t started = 0, ended = 0; ended < blocks->size();) {
+      for (; started < std::min(ended + depth, blocks->size()); ++started) {
+        const std::size_t offset = (*blocks)[started] * size;
+        require(ends.queue->prepare(ends.operation(work.kind, offset, {ends.buffer + offset, size})));
+      }
+      ends.queue->submit();
+      const std::size_t count = ends.queue->reap(*completions, 1);
+      for (const Completion& completion : std::span(*completions).first(count)) require(completion.error());
+      ended += count;
+    }
+  };
+  return ends.entry(work, fmt::format("prepare, submit and reap, at depth {}", depth), repeat(once));
+}
+
 Entry block_by_block(Ends ends, const Work& work) {
   const auto loop = [=](auto transfer) {
     return repeat([=, region_step = work.step(Side::region), buffer_step = work.step(Side::buffer)] {
@@ -142,6 +171,12 @@ Entrant weft_call(Path path) {
 
 Entrant weft_stream(Path path) {
   return [=](Testbed& testbed, const Work& work) { return std::vector{streamed({testbed, path}, work)}; };
+}
+
+Entrant weft_at_depth(Path path, std::size_t depth, Order order) {
+  return [=](Testbed& testbed, const Work& work) {
+    return std::vector{at_depth({testbed, path}, work, depth, order)};
+  };
 }
 
 Entrant weft_by_hand(Path path) {

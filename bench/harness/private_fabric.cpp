@@ -31,9 +31,10 @@ PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& prov
   ca_file_ = state + "/ca.pem";
   setenv("WEFT_TOKEN", token_.c_str(), 1);
   setenv("WEFT_CA", ca_file_.c_str(), 1);
-  agent_.emplace(std::vector<std::string>{weftd, "--join", service_->ready(), "--memory",
-                                          std::to_string(memory_bytes), "--config", config_file_},
-                 core);
+  agent_.emplace(
+      std::vector<std::string>{weftd, "--join", service_->ready(), "--memory", std::to_string(memory_bytes),
+                               "--block", std::to_string(memory_bytes), "--config", config_file_},
+      core);
 }
 
 Runtime PrivateFabric::open(std::optional<Path> transport) const {

@@ -1,4 +1,4 @@
-// A weftd service and one memory agent on loopback, for this process alone.
+// A weftd service and one agent, with memory and a block pool, on loopback, for this process alone.
 #pragma once
 
 #include <optional>

@@ -20,6 +20,7 @@ class Lane {
     stop_if_interrupted();
     const Expectation expectation(entry_->work, memory, seed);
     if (entry_->target != nullptr) entry_->target->thaw();
+    entry_->before_turn();
 
     // One operation on fresh bytes: an entry that returns before they land fails here.
     entry_->run(1);
@@ -54,6 +55,7 @@ class Lane {
   }
 
   void check(const Expectation& expectation) {
+    entry_->before_check();
     if (!expectation.met()) {
       base::fail(Errc::malformed, "wrong bytes after {}, carried by {}", entry_->method, entry_->carrier);
     }

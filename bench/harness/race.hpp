@@ -18,6 +18,9 @@ struct Entry {
   /// Does the work so many times. When it returns, the last is visible at its destination.
   std::function<void(std::size_t times)> run;
   const Server* target = nullptr;  ///< frozen, except during this entry's turns
+  /// For an entry whose region is not the one that is checked: these copy that there, and back.
+  std::function<void()> before_turn = [] {};
+  std::function<void()> before_check = [] {};
 };
 
 /// Of doing the work once.

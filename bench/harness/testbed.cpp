@@ -33,8 +33,10 @@ Testbed::Testbed(std::uint64_t spare_bytes)
 
 Testbed::Holder& Testbed::holder(Path path) {
   return once(fmt::format("weft {}", base::name_of(path)), [&] {
-    Runtime runtime = fabric_.open(path);
-    Region region = runtime.attach(region_name);
+    const bool block = path == Path::nvme;
+    Runtime runtime = fabric_.open(block ? std::nullopt : std::optional(path));
+    Region region =
+        block ? runtime.acquire({.size = memory_bytes, .block = true}) : runtime.attach(region_name);
     if (region.path() != path) {
       base::fail(Errc::no_path, "weft did not take the {} path: {}", base::name_of(path),
                  region.path_reason());

@@ -24,7 +24,7 @@ class Testbed {
   Memory memory() const { return {{owner_.data(), owner_.size()}, buffer_.bytes()}; }
   std::uint64_t page_size() const { return owner_.page_size(); }
 
-  /// A holder of the region that reaches it by one path.
+  /// A holder of the region that reaches it by one path. On the nvme path it holds a volume of the same size.
   struct Holder {
     Runtime runtime;
     Region region;

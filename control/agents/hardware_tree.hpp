@@ -1,7 +1,8 @@
 // How a host's CXL devices, DAX devices and far nodes look in Redfish.
 #pragma once
 
-#include "control/agents/memory_tree.hpp"
+#include "control/agents/hardware.hpp"
+#include "control/agents/pool_tree.hpp"
 
 namespace weft::control {
 

@@ -33,6 +33,7 @@ struct LeaseRequest {
   std::string name{};
   bool keep = false;  ///< needs a name; the memory then outlasts its holders
   bool persistent = false;
+  bool block = false;
 
   bool kept() const noexcept { return keep || (persistent && !name.empty()); }
 };
@@ -53,6 +54,7 @@ struct PoolInfo {
   std::uint64_t free_bytes = 0;
   std::uint64_t set_aside_bytes = 0;  ///< of ended leases that a process still maps
   bool persistent = false;
+  bool block = false;
 };
 
 struct LeaseInfo {
@@ -83,6 +85,10 @@ class Client {
 
   /// A further lease on named memory. Memory that is not kept goes with its last lease.
   virtual Lease attach(const std::string& name, base::Rights rights) = 0;
+
+  /// A lease on a named block region for this host's kernel, which needs no renewal and ends with the region.
+  /// Each call from one host gives the same.
+  virtual base::Descriptor attach_kernel(const std::string& name) = 0;
 
   /// The lease's present descriptor, for when a server calls the old one stale.
   virtual base::Descriptor describe(const LeaseId& lease) = 0;

@@ -22,12 +22,18 @@ struct Books {
 
 std::vector<base::PoolConfig> pools_of(const base::Config& config) {
   std::vector<base::PoolConfig> pools = config.pools;
-  std::erase_if(pools, [](const base::PoolConfig& pool) { return pool.stored(); });
+  std::erase_if(pools, [](const base::PoolConfig& pool) { return pool.stored() || pool.block; });
   if (!pools.empty()) return pools;
   for (const base::Node& node : base::Topology::host().rank(Tier::any)) {
     pools.push_back({fmt::format("node{}", node.index), node.size_bytes, node.index});
   }
   return pools;
+}
+
+[[noreturn]] void refuse_blocks() {
+  base::fail(Errc::unsupported,
+             "this process has no block pool of its own; start a service with `weft up --block 1G` and set "
+             "WEFT_SERVICE");
 }
 
 /// The source may wait for a thread that is inside `on_freed`, so the mutex is never held over its calls.
@@ -51,6 +57,7 @@ class EmbeddedClient final : public Client {
   }
 
   Lease acquire(const LeaseRequest& request) override {
+    if (request.block) refuse_blocks();
     if (request.persistent) {
       base::fail(
           Errc::unsupported,
@@ -79,6 +86,8 @@ class EmbeddedClient final : public Client {
     std::unique_lock lock(books_->mutex);
     return grant(books_->ledger.named(name), rights, lock);
   }
+
+  base::Descriptor attach_kernel(const std::string& /*name*/) override { refuse_blocks(); }
 
   base::Descriptor describe(const LeaseId& lease) override {
     const std::lock_guard lock(books_->mutex);
@@ -189,7 +198,7 @@ class EmbeddedClient final : public Client {
     chunk.leases.insert(lease.id.value);
     lock.unlock();
     try {
-      lease.descriptor = source_.grant(memory, rights);
+      lease.descriptor = source_.grant(memory, {rights});
     } catch (...) {
       release(lease.id);
       throw;

@@ -59,6 +59,7 @@ class RemoteClient final : public Client {
                  {"Name", request.name},
                  {"Keep", request.keep},
                  {"Persistent", request.persistent},
+                 {"Block", request.block},
                  {"Host", demand.host},
                  {"HostNodes", demand.nodes}};
     if (request.node) body["Node"] = *request.node;
@@ -70,6 +71,12 @@ class RemoteClient final : public Client {
     return hold(act(
         "Attach",
         {{"RequestId", base::random_hex(16)}, {"Name", name}, {"ReadOnly", rights == base::Rights::read}}));
+  }
+
+  base::Descriptor attach_kernel(const std::string& name) override {
+    check_region_name(name);
+    const std::string request = base::Token::derived_from(base::host_name() + '/' + name).hex();
+    return descriptor_of(act("Attach", {{"RequestId", request}, {"Name", name}, {"Keep", true}}));
   }
 
   base::Descriptor describe(const LeaseId& lease) override {
@@ -110,10 +117,11 @@ class RemoteClient final : public Client {
     std::vector<PoolInfo> infos;
     list("ListPools", [&](const Fields& domain) {
       const Fields oem = domain.oem();
-      infos.push_back({domain.text("Id"), oem.text("HostName"), oem.text("Host") == here,
+      const bool block = is_block_pool(domain);
+      infos.push_back({domain.text("Id"), oem.text("HostName"), !block && oem.text("Host") == here,
                        domain.object("Status").text("State") == "Enabled", oem.optional_index("Node"),
                        oem.number("SizeBytes"), oem.number("FreeBytes"), oem.number("SetAsideBytes"),
-                       oem.flag("Persistent")});
+                       oem.flag("Persistent"), block});
     });
     return infos;
   }

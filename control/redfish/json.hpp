@@ -66,6 +66,11 @@ class Fields {
   const Json* object_;
 };
 
+/// Whether it is a StoragePool, and not a MemoryDomain.
+inline bool is_block_pool(const Fields& pool) {
+  return pool.text("@odata.type").starts_with("#StoragePool.");
+}
+
 /// What an answer other than success means. `url` says who gave it.
 Error error_of(const Answer& answer, const std::string& url);
 

@@ -29,19 +29,35 @@ Json health(bool available) {
   return {{"State", available ? "Enabled" : "UnavailableOffline"}, {"Health", available ? "OK" : "Critical"}};
 }
 
-Json chunk_resource(const std::string& path, std::uint64_t size_bytes, bool persistent) {
+const Vocabulary& Vocabulary::of(bool block) noexcept {
+  static constexpr Vocabulary memory{"MemoryChunks", "MemoryChunksCollection", "Memory", "MemoryChunkInfo",
+                                     "MemoryChunk"};
+  static constexpr Vocabulary storage{"Volume", "VolumeCollection", "Storage", "VolumeInfo", "Volume"};
+  return block ? storage : memory;
+}
+
+Json chunk_resource(const std::string& path, std::uint64_t size_bytes, bool persistent, bool block) {
+  if (block) {
+    Json volume = resource(path, "Volume.v1_10_2", "Leased volume");
+    volume["CapacityBytes"] = size_bytes;
+    volume["ProvisioningPolicy"] = "Fixed";
+    volume["NVMeNamespaceProperties"] = {{"NamespaceId", "0x1"}, {"IsShareable", true}};
+    return volume;
+  }
   Json body = resource(path, "MemoryChunks.v1_6_2", "Leased memory");
   body["AddressRangeType"] = persistent ? "PMEM" : "Volatile";
   body["MemoryChunkSizeMiB"] = size_bytes / 1_MiB + (size_bytes % 1_MiB != 0 ? 1 : 0);
   return body;
 }
 
-Json connection_resource(const std::string& path, const std::string& chunk_path, base::Rights rights) {
+Json connection_resource(const std::string& path, const std::string& chunk_path, base::Rights rights,
+                         bool block) {
+  const Vocabulary& words = Vocabulary::of(block);
   Json access = Json::array({"Read"});
   if (rights == base::Rights::read_write) access.push_back("Write");
   Json body = resource(path, "Connection.v1_4_0", "Lease");
-  body["ConnectionType"] = "Memory";
-  body["MemoryChunkInfo"].push_back({{"AccessCapabilities", access}, {"MemoryChunk", link_to(chunk_path)}});
+  body["ConnectionType"] = words.connection;
+  body[words.targets].push_back({{"AccessCapabilities", access}, {words.target, link_to(chunk_path)}});
   return body;
 }
 

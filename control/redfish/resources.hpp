@@ -15,7 +15,20 @@ Json collection(const std::string& path, std::string_view type, const std::vecto
 /// A Status.
 Json health(bool available);
 
-Json chunk_resource(const std::string& path, std::uint64_t size_bytes, bool persistent);
-Json connection_resource(const std::string& path, const std::string& chunk_path, base::Rights rights);
+/// What Redfish calls a pool's parts, for memory and for block storage.
+struct Vocabulary {
+  const char* chunk;       ///< the type of a piece of the pool
+  const char* collection;  ///< of those
+  const char* connection;  ///< the ConnectionType
+  const char* targets;     ///< the property in which a Connection lists its pieces
+  const char* target;      ///< the link in each
+
+  static const Vocabulary& of(bool block) noexcept;
+};
+
+/// A MemoryChunks resource or a Volume.
+Json chunk_resource(const std::string& path, std::uint64_t size_bytes, bool persistent, bool block);
+Json connection_resource(const std::string& path, const std::string& chunk_path, base::Rights rights,
+                         bool block);
 
 }  // namespace weft::control

@@ -60,7 +60,7 @@ bool Actions::run(const std::string& path, const std::string& account, const Req
 void Actions::acquire(const Invocation& call) {
   const Fields& body = call.body;
   body.allow_only({"RequestId", "SizeBytes", "Mappable", "Tier", "Node", "Pool", "Name", "Keep", "Persistent",
-                   "Host", "HostNodes"});
+                   "Block", "Host", "HostNodes"});
   const LeaseRequest request{.size_bytes = body.number("SizeBytes"),
                              .mappable = body.flag("Mappable"),
                              .tier = base::parse_tier(body.text_or("Tier", "any")),
@@ -68,7 +68,8 @@ void Actions::acquire(const Invocation& call) {
                              .pool = body.text_or("Pool", ""),
                              .name = body.text_or("Name", ""),
                              .keep = body.flag("Keep"),
-                             .persistent = body.flag("Persistent")};
+                             .persistent = body.flag("Persistent"),
+                             .block = body.flag("Block")};
   const Demand demand{request, call.account, body.text_or("Host", ""), body.indices("HostNodes")};
   if (demand.nodes.size() > max_host_nodes) {
     base::fail(Errc::limit_exceeded, "HostNodes exceeds the limit of {} nodes", max_host_nodes);
@@ -77,9 +78,10 @@ void Actions::acquire(const Invocation& call) {
 }
 
 void Actions::attach(const Invocation& call) {
-  call.body.allow_only({"RequestId", "Name", "ReadOnly"});
+  call.body.allow_only({"RequestId", "Name", "ReadOnly", "Keep"});
   const base::Rights rights = call.body.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write;
-  broker_.attach(call.request(), call.account, call.body.text("Name"), rights, answer(call.reply, true));
+  broker_.attach(call.request(), call.account, call.body.text("Name"), rights, call.body.flag("Keep"),
+                 answer(call.reply, true));
 }
 
 void Actions::describe(const Invocation& call) {

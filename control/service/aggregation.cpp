@@ -14,7 +14,7 @@ constexpr std::size_t max_sources = 16384;
 constexpr std::size_t max_method_bytes = 64U << 10;
 constexpr auto time_to_upload = 4 * max_crawl_time;
 
-/// The MemoryDomains that weft can lease from. The others are shown and no more.
+/// The MemoryDomains and StoragePools that weft can lease from. The others are shown and no more.
 std::vector<std::pair<Pool, Home>> pools_in(const Resources& resources,
                                             const std::shared_ptr<AgentLink>& agent) {
   std::vector<std::pair<Pool, Home>> pools;
@@ -23,7 +23,8 @@ std::vector<std::pair<Pool, Home>> pools_in(const Resources& resources,
   for (const auto& [path, text] : resources) {
     const Json body = parse_object(text);
     const Fields domain(body);
-    if (!domain.text("@odata.type").starts_with("#MemoryDomain.") || !domain.has("Oem") ||
+    const bool block = is_block_pool(domain);
+    if (!(block || domain.text("@odata.type").starts_with("#MemoryDomain.")) || !domain.has("Oem") ||
         !domain.object("Oem").has("Weft")) {
       continue;
     }
@@ -35,8 +36,9 @@ std::vector<std::pair<Pool, Home>> pools_in(const Resources& resources,
     pools.emplace_back(Pool{name, oem.text("Host"), oem.text("HostName"), oem.optional_index("Node"),
                             oem.optional_number("LatencyNanoseconds"),
                             oem.optional_number("BandwidthMiBPerSecond"), oem.number("SizeBytes"), loopback},
-                       Home{agent, path, oem.link("Endpoint")});
+                       Home{agent, path, oem.link("Endpoint"), block});
     Pool& pool = pools.back().first;
+    pool.block = block;
     pool.persistent = oem.flag("Persistent");
     pool.granule_bytes = oem.optional_number("GranuleBytes").value_or(0);
     pool.tenant = oem.text_or("Tenant", "");
@@ -174,7 +176,12 @@ void Aggregation::admit(const std::string& id, const Resources& resources, const
                                          what = rival.second](const Answer& answer) {
     attempt(reply, [&] {
       if (answer.failure != Answer::Failure::none) {
-        base::log(base::LogLevel::warning, "a new agent takes over {}; the old one's leases end", what);
+        base::log(base::LogLevel::warning, "a new agent takes over {} from one that does not answer", what);
+        // With no other rival left, the newcomer's pools are stored in the same commit as this.
+        if (const Source& heir = source_at(id); rival_of(heir, resources, other.get()).first == nullptr) {
+          for (const auto& [pool, home] : pools_in(resources, heir.agent))
+            estate_.bequeath(*other, pool, home);
+        }
         remove(other_id);
         return admit(id, resources, reply);
       }
@@ -187,19 +194,20 @@ void Aggregation::admit(const std::string& id, const Resources& resources, const
   });
 }
 
-std::pair<const Source*, std::string> Aggregation::rival_of(const Source& source,
-                                                            const Resources& resources) const {
+std::pair<const Source*, std::string> Aggregation::rival_of(const Source& source, const Resources& resources,
+                                                            const AgentLink* ignored) const {
   for (const auto& [pool, home] : pools_in(resources, source.agent)) {
     const auto taken = estate_.homes().find(pool.name);
-    if (taken == estate_.homes().end()) continue;
-    const Source* owner = owners_.at(taken->second.domain);
-    if (owner != &source) return {owner, "the pool " + pool.name};
+    if (taken == estate_.homes().end() || taken->second.agent.get() == ignored) continue;
+    if (taken->second.agent != source.agent)
+      return {owners_.at(taken->second.domain), "the pool " + pool.name};
     if (taken->second.domain != home.domain)
       base::fail(Errc::name_taken, "the agent has two pools named {}", pool.name);
   }
   for (const auto& [path, text] : resources) {
     const auto owner = owners_.find(path);
-    if (owner != owners_.end() && owner->second != &source) return {owner->second, path};
+    if (owner != owners_.end() && owner->second != &source && owner->second->agent.get() != ignored)
+      return {owner->second, path};
   }
   return {};
 }

@@ -42,7 +42,8 @@ class Aggregation {
   void upload(const std::string& id, const Fields& record, const Reply& reply);
   void admit(const std::string& id, const Resources& resources, const Reply& reply);
   /// Another source that has one of these URIs or pool names, and what it has.
-  std::pair<const Source*, std::string> rival_of(const Source& source, const Resources& resources) const;
+  std::pair<const Source*, std::string> rival_of(const Source& source, const Resources& resources,
+                                                 const AgentLink* ignored = nullptr) const;
   void install(Source& source, const Resources& resources);
   void save(const Source& source);
   Source& source_at(const std::string& id);

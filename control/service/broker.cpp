@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "control/redfish/resources.hpp"
 
 namespace weft::control {
@@ -24,6 +25,7 @@ struct Broker::Order {
   Demand demand{};        ///< for `place`; `join` has only its account
   std::string subject{};  ///< a name for `join`, a lease for `recall`
   base::Rights rights = base::Rights::read_write;
+  bool keep = false;  ///< of the lease that `join` makes
   Clock::time_point patience_ends = Clock::now() + set_aside_patience;
   unsigned setbacks = 0;          ///< how often an agent has failed under it
   std::exception_ptr shortage{};  ///< why the last pool could not commit the memory
@@ -44,10 +46,10 @@ void Broker::acquire(const std::string& request, const Demand& demand, const Don
 }
 
 void Broker::attach(const std::string& request, const std::string& account, const std::string& name,
-                    base::Rights rights, const Done& done) {
+                    base::Rights rights, bool keep, const Done& done) {
   if (!is_new(request, done)) return;
   start(std::make_shared<Order>(
-      Order{&Broker::join, tell_all(request), request, {.account = account}, name, rights}));
+      Order{&Broker::join, tell_all(request), request, {.account = account}, name, rights, keep}));
 }
 
 void Broker::describe(const std::string& lease, const Done& done) {
@@ -97,8 +99,8 @@ void Broker::place(const std::shared_ptr<Order>& order) {
   if (persistent && chunk->keep) {
     oem.update({{"Name", chunk->name}, {"Account", chunk->account}, {"Request", order->request}});
   }
-  Json body = chunk_resource(estate_.path_of(*chunk), chunk->size_bytes, persistent);
-  body["Oem"] = weft_oem("MemoryChunks", std::move(oem));
+  Json body = chunk_resource(estate_.path_of(*chunk), chunk->size_bytes, persistent, home.block);
+  body["Oem"] = weft_oem(Vocabulary::of(home.block).chunk, std::move(oem));
   home.agent->order({"POST", home.chunks(), to_text(body), time_to_commit(chunk->size_bytes)},
                     [this, order, id = chunk->id](const Answer& answer) {
                       order->attempt([&] { created(order, id, answer); });
@@ -130,7 +132,14 @@ void Broker::join(const std::shared_ptr<Order>& order) {
     if (base::code_of(error) == Errc::service_unavailable && postpone(order)) return;
     throw;
   }
-  if (!await_agent(order, *chunk)) connect(order, estate_.add_lease(*chunk, order->request, order->rights));
+  if (order->keep && !estate_.home_of(*chunk).block) {
+    base::fail(Errc::invalid_argument, "{} is memory, and only a block region can be attached to a kernel",
+               base::cited(chunk->name));
+  }
+  if (await_agent(order, *chunk)) return;
+  Holding& lease = estate_.add_lease(*chunk, order->request, order->rights);
+  lease.keep = order->keep;
+  connect(order, lease);
 }
 
 void Broker::recall(const std::shared_ptr<Order>& order) {
@@ -141,20 +150,12 @@ void Broker::recall(const std::shared_ptr<Order>& order) {
 
 /// Makes the Connection at the agent or, if the lease is granted already, reads it.
 void Broker::connect(const std::shared_ptr<Order>& order, Holding& lease) {
-  const Chunk& chunk = estate_.chunk_of(lease);
-  const Home& home = estate_.home_of(chunk);
-  Call call{.path = estate_.path_of(lease)};
-  if (!lease.deadline) {
-    Json body = connection_resource(call.path, estate_.path_of(chunk), lease.rights);
-    body["Oem"] = weft_oem(
-        "Connection",
-        {{"Generation", home.agent->generation()},
-         {"ThroughServer", !estate_.ledger().pools().at(chunk.pool).may_map(order->demand.account)}});
-    call = {"POST", home.connections(), to_text(body)};
-  }
-  home.agent->order(call, [this, order, id = lease.id](const Answer& answer) {
-    order->attempt([&] { connected(order, id, answer); });
-  });
+  const Call call = lease.deadline ? Call{.path = estate_.path_of(lease)}
+                                   : estate_.connection_call(lease, order->demand.account);
+  estate_.home_of(estate_.chunk_of(lease))
+      .agent->order(call, [this, order, id = lease.id](const Answer& answer) {
+        order->attempt([&] { connected(order, id, answer); });
+      });
 }
 
 void Broker::connected(const std::shared_ptr<Order>& order, const std::string& lease_id,

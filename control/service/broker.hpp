@@ -21,7 +21,7 @@ class Broker {
   /// In both, a `request` that is under way, or whose lease is still held, gets that same lease.
   void acquire(const std::string& request, const Demand& demand, const Done& done);
   void attach(const std::string& request, const std::string& account, const std::string& name,
-              base::Rights rights, const Done& done);
+              base::Rights rights, bool keep, const Done& done);
 
   /// Descriptors are secrets, so only agents keep them.
   void describe(const std::string& lease, const Done& done);

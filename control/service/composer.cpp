@@ -26,6 +26,7 @@ enum class Verdict {
   other_node,
   not_persistent,
   volatile_only,
+  other_kind,
   other_tenant,
   tried
 };
@@ -36,16 +37,19 @@ std::size_t place_of(unsigned node, const Demand& demand) {
   return std::find(demand.nodes.begin(), demand.nodes.end(), node) - demand.nodes.begin();
 }
 
-/// Persistent memory is slow, and its contents linger, so nobody gets it without asking.
+/// Persistent memory is slow, and its contents linger, so nobody gets it without asking. Any block
+/// pool may be persistent.
 bool is_asked(const Pool& pool, const Demand& demand) {
   const LeaseRequest& request = demand.request;
-  return request.pool.empty() ? pool.persistent == request.persistent : request.pool == pool.name;
+  if (!request.pool.empty()) return request.pool == pool.name;
+  return pool.block == request.block && (pool.block || pool.persistent == request.persistent);
 }
 
 Verdict judge(const Pool& pool, const Demand& demand) {
   const LeaseRequest& request = demand.request;
   if (demand.tried.contains(pool.name)) return Verdict::tried;
   if (!pool.tenant.empty() && pool.tenant != demand.account) return Verdict::other_tenant;
+  if (request.block != pool.block) return Verdict::other_kind;
   if (request.persistent && !pool.persistent) return Verdict::volatile_only;
   if ((request.mappable || request.node) && pool.host != demand.host) return Verdict::remote;
   // A caller that names no host may well be on the pool's.
@@ -91,6 +95,7 @@ std::string reason(const Pool& pool, Verdict verdict) {
     case Verdict::remote: return pool.name + " is reachable only over the fabric";
     case Verdict::untrusted: return pool.name + " is a DAX device that this account may not map";
     case Verdict::volatile_only: return pool.name + " is not persistent";
+    case Verdict::other_kind: return pool.name + (pool.block ? " is a block pool" : " is a memory pool");
     case Verdict::other_tenant: return pool.name + " is another tenant's";
     case Verdict::other_node:
       return pool.node ? fmt::format("{} is on node {}", pool.name, *pool.node)
@@ -116,6 +121,7 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
       return {Errc::no_path, "do without a pointer, or make the account that pool's `tenant` or `trusted`"};
     case Verdict::volatile_only:
       return {Errc::not_found, "name a pool that `weft pools` lists as persistent"};
+    case Verdict::other_kind: return {Errc::not_found, "ask for that kind of region, or for another pool"};
     case Verdict::other_tenant: return {Errc::denied, "ask for another pool"};
     case Verdict::other_node: return {Errc::not_found, "ask for another node, or add a pool on this one"};
     case Verdict::not_persistent: return {Errc::not_found, "add a pool on one, or ask for another tier"};
@@ -133,14 +139,20 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     base::fail(Errc::not_found, "there is no pool named {}; `weft pools` lists them",
                base::cited(request.pool));
   }
+  if (misses.empty() && request.block) {
+    base::fail(
+        Errc::not_found,
+        "there is no block pool; add one with `weft up --block SIZE` or `weftd --join URL --block SIZE`");
+  }
   if (misses.empty() && request.persistent) {
     base::fail(
         Errc::not_found,
         "no pool is persistent; add one with `weftd --join URL --persistent SIZE --persistent-dir DIR`");
   }
   if (misses.empty() && !pools.empty()) {
-    base::fail(Errc::not_found,
-               "every pool is persistent; ask for persistent memory, or add a pool with `weftd --join`");
+    base::fail(
+        Errc::not_found,
+        "every pool is persistent or a block pool; ask for such a region, or add a pool with `weftd --join`");
   }
   if (misses.empty()) base::fail(Errc::pool_full, "there is no pool yet; add one with `weftd --join`");
 
@@ -156,8 +168,9 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     ++told;
   }
   const auto [code, cure] = code_and_cure(misses.begin()->first);
-  base::fail(code, "no pool can give {} of {}{}memory{}: {}; {}", format_size(request.size_bytes),
+  base::fail(code, "no pool can give {} of {}{}{}{}: {}; {}", format_size(request.size_bytes),
              request.mappable ? "mappable " : "", request.persistent ? "persistent " : "",
+             request.block ? "block storage" : "memory",
              request.node ? fmt::format(" on node {}", *request.node) : "", reasons, cure);
 }
 
@@ -176,6 +189,9 @@ Demand demand_from_here(const LeaseRequest& request) {
 
 Placement compose(const Pools& pools, const Demand& demand) {
   const std::optional<unsigned> node = demand.request.node;
+  if (demand.request.block && (demand.request.mappable || node || demand.request.tier != Tier::any))
+    base::fail(Errc::invalid_argument,
+               "a block region is never mappable, and has no tier or node; leave those out");
   if (node ? place_of(*node, demand) == demand.nodes.size()
            : demand.request.tier == Tier::persistent && !demand.request.persistent && demand.nodes.empty()) {
     base::fail_no_node(demand.request.tier, node);

@@ -25,13 +25,14 @@ struct Pool {
   std::uint64_t used_bytes = 0;
   std::uint64_t set_aside_bytes = 0;  ///< the part of `used_bytes` whose leases have ended
   bool persistent = false;
+  bool block = false;
   std::uint64_t granule_bytes = 0;     ///< zero unless it is a device
   std::string tenant{};                ///< if set, the only account that it serves
   std::vector<std::string> trusted{};  ///< further accounts that may map its device
 
   bool on_device() const noexcept { return granule_bytes != 0; }
   /// Whether its memory is of no NUMA node.
-  bool stored() const noexcept { return persistent || on_device(); }
+  bool stored() const noexcept { return persistent || block || on_device(); }
   /// A device's descriptor opens all of it, and cannot be taken back.
   bool may_map(const std::string& account) const noexcept;
   std::uint64_t footprint(std::uint64_t bytes) const noexcept {

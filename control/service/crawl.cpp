@@ -13,6 +13,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t max_path_bytes = 512;
+/// The service fills those collections from its own ledger.
+constexpr std::array<std::string_view, 4> unfollowed{"Sunfish_RM", "MemoryChunks", "Volumes", "Connections"};
 
 struct Crawl : std::enable_shared_from_this<Crawl> {
   std::shared_ptr<AgentLink> agent;
@@ -38,7 +40,7 @@ struct Crawl : std::enable_shared_from_this<Crawl> {
   void follow_links(const Json& value, unsigned depth) {
     if (!value.is_structured()) return;
     for (const auto& item : value.items()) {
-      if (item.key() == "Sunfish_RM" || item.key() == "MemoryChunks" || item.key() == "Connections") continue;
+      if (std::find(unfollowed.begin(), unfollowed.end(), item.key()) != unfollowed.end()) continue;
       if (item.key() == "@odata.id" && item.value().is_string()) {
         const auto& target = item.value().get_ref<const std::string&>();
         enqueue(target.substr(0, target.find('#')), depth);

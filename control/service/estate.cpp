@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "control/redfish/resources.hpp"
 
 namespace weft::control {
 
@@ -47,7 +48,8 @@ void Estate::load(Store& store) {
     if (chunk == nullptr) base::fail(Errc::malformed, "the store holds a lease, {}, without its memory", id);
     chunk->leases.insert(id);
     renew(leases_.add({id, chunk->id, lease.text("Request"),
-                       lease.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write}));
+                       lease.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write,
+                       lease.flag("Keep")}));
   }
   // Such a chunk was held only by a lease that had not been granted yet.
   for (const auto& [id, chunk] : ledger_.chunks()) {
@@ -72,6 +74,21 @@ void Estate::add_pool(const Pool& pool, const Home& home) {
   };
 }
 
+void Estate::bequeath(const AgentLink& dead, const Pool& pool, const Home& home) {
+  const auto found = homes_.find(pool.name);
+  if (found == homes_.end() || found->second.agent.get() != &dead) return;
+  Pool& known = ledger_.pools().at(pool.name);
+  // A holder knows its lease by the URI of its Connection.
+  if (!known.block || !known.persistent || !pool.block || !pool.persistent ||
+      home.connections() != found->second.connections() || pool.granule_bytes != known.granule_bytes) {
+    return;
+  }
+  const Pool before = std::exchange(known, pool);
+  known.used_bytes = before.used_bytes;
+  known.set_aside_bytes = before.set_aside_bytes;
+  found->second = home;
+}
+
 void Estate::remove_agent(AgentLink& agent) {
   base::log(base::LogLevel::info, "the agent at {} is removed", agent.origin().url);
   agent.close();
@@ -87,6 +104,15 @@ Holding& Estate::add_lease(Chunk& chunk, const std::string& request, base::Right
   return lease;
 }
 
+Call Estate::connection_call(const Holding& lease, const std::string& account) {
+  const Chunk& chunk = chunk_of(lease);
+  const Home& home = home_of(chunk);
+  Json body = connection_resource(path_of(lease), path_of(chunk), lease.rights, home.block);
+  body["Oem"] = weft_oem("Connection", {{"Generation", home.agent->generation()},
+                                        {"ThroughServer", !ledger_.pools().at(chunk.pool).may_map(account)}});
+  return {"POST", home.connections(), to_text(body)};
+}
+
 void Estate::grant(Holding& lease) {
   Chunk& chunk = chunk_of(lease);
   if (std::exchange(chunk.state, Chunk::State::live) == Chunk::State::pending) save(chunk);
@@ -94,7 +120,8 @@ void Estate::grant(Holding& lease) {
   journal_.put(Kind::lease, lease.id,
                to_text({{"Chunk", chunk.id},
                         {"Request", lease.request},
-                        {"ReadOnly", lease.rights == base::Rights::read}}));
+                        {"ReadOnly", lease.rights == base::Rights::read},
+                        {"Keep", lease.keep}}));
 }
 
 Holding* Estate::granted(const std::string& id) {
@@ -148,6 +175,10 @@ std::chrono::nanoseconds Estate::tick_period() const noexcept { return std::clam
 void Estate::expire() {
   clock_.tick();
   while (Holding* lease = leases_.first_expired(clock_.now())) {
+    if (lease->keep) {
+      renew(*lease);
+      continue;
+    }
     base::log(base::LogLevel::info, "the lease {} has expired", lease->id);
     end(*lease);
   }
@@ -202,10 +233,21 @@ void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::strin
       end(chunk);
     } else {
       for (const std::string& lease : std::set(chunk.leases)) {
-        if (!connections.contains(lease)) end(*leases_.find(lease));
+        if (connections.contains(lease)) continue;
+        home_of(chunk).block&& granted(lease) != nullptr ? restore(*granted(lease))
+                                                         : end(*leases_.find(lease));
       }
     }
   }
+}
+
+/// A volume's holders reconnect by themselves, once the agent that has taken it over knows their leases.
+void Estate::restore(Holding& lease) {
+  home_of(chunk_of(lease))
+      .agent->order(connection_call(lease, {}), [this, id = lease.id](const Answer& answer) {
+        if (answer.failure == Answer::Failure::none && !answer.ok() && granted(id) != nullptr)
+          end(*granted(id));
+      });
 }
 
 std::set<std::string> Estate::take_stock(const AgentLink& agent, const std::vector<Fields>& chunks) {

@@ -15,8 +15,11 @@ struct Home {
   std::shared_ptr<AgentLink> agent;
   std::string domain;
   std::string endpoint;
+  bool block = false;  ///< `domain` is then a StoragePool
 
-  std::string chunks() const { return domain + "/MemoryChunks"; }
+  std::string chunks() const {
+    return block ? uri::parent(uri::parent(domain)) + "/Volumes" : domain + "/MemoryChunks";
+  }
   std::string connections() const { return uri::parent(uri::parent(endpoint)) + "/Connections"; }
 };
 
@@ -41,11 +44,15 @@ class Estate {
   }
 
   void add_pool(const Pool& pool, const Home& home);
+  /// If the pool keeps volumes and was a dead agent's, it passes to its new home with its leases.
+  void bequeath(const AgentLink& dead, const Pool& pool, const Home& home);
   /// Its pools go, with all their chunks and leases. Those that their pools keep become absentees.
   void remove_agent(AgentLink& agent);
 
   /// A lease that holds its chunk but is not yet granted.
   Holding& add_lease(Chunk& chunk, const std::string& request, base::Rights rights);
+  /// What makes its Connection at the agent, whose link is up.
+  Call connection_call(const Holding& lease, const std::string& account);
   /// Makes the lease and its chunk live.
   void grant(Holding& lease);
   void renew(Holding& lease) { leases_.extend(lease, clock_.now() + term_); }
@@ -84,6 +91,7 @@ class Estate {
   /// Enters a chunk that an agent has and the ledger lacks.
   void admit(const std::string& id, const Fields& chunk);
   void drop_absentee(const std::string& id);
+  void restore(Holding& lease);
   void reconcile(const std::shared_ptr<AgentLink>& agent, const std::string& inventory);
   void take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer);
 

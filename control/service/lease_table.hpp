@@ -42,6 +42,7 @@ struct Holding {
   std::string chunk{};
   std::string request{};  ///< the account, and the id that it gave its request
   base::Rights rights = base::Rights::read;
+  bool keep = false;                               ///< it renews itself
   std::optional<AwakeClock::Duration> deadline{};  ///< none until it is granted
   std::list<Holding*>::iterator turn{};
 };

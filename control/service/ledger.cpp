@@ -31,7 +31,8 @@ Chunk& Ledger::reserve(const Demand& demand) {
   check_quota(pools_.at(placement.pool).footprint(request.size_bytes) -
               MemorySource::footprint(request.size_bytes));
   // A request that names a persistent pool gets persistent memory without saying so.
-  const bool keep = request.kept() || (pools_.at(placement.pool).persistent && !request.name.empty());
+  const bool keep = request.kept() ||
+                    (pools_.at(placement.pool).persistent && !request.pool.empty() && !request.name.empty());
   return adopt({.id = base::random_hex(16),
                 .pool = std::move(placement.pool),
                 .account = demand.account,

@@ -95,9 +95,11 @@ const Source* Tree::source_at(const std::string& path) const {
 Json Tree::show(const Chunk& chunk) const {
   std::size_t holders = 0;
   std::chrono::milliseconds left{};
+  bool lasting = chunk.keep;
   for (const std::string& id : chunk.leases) {
     if (const Holding* lease = estate_.granted(id)) {
       ++holders;
+      lasting |= lease->keep;
       left = std::max(left, estate_.time_left(*lease));
     }
   }
@@ -107,21 +109,22 @@ Json Tree::show(const Chunk& chunk) const {
               {"Holders", holders},
               {"Account", chunk.account}};
   if (!chunk.name.empty()) oem["Name"] = chunk.name;
-  if (!chunk.keep) oem["ExpiresInMilliseconds"] = left.count();
-  Json body = chunk_resource(estate_.path_of(chunk), chunk.size_bytes,
-                             estate_.ledger().pools().at(chunk.pool).persistent);
+  if (!lasting) oem["ExpiresInMilliseconds"] = left.count();
+  const Pool& pool = estate_.ledger().pools().at(chunk.pool);
+  Json body = chunk_resource(estate_.path_of(chunk), chunk.size_bytes, pool.persistent, pool.block);
   body["Status"] = health(estate_.home_of(chunk).agent->up());
-  body["Oem"] = weft_oem("MemoryChunks", std::move(oem));
+  body["Oem"] = weft_oem(Vocabulary::of(pool.block).chunk, std::move(oem));
   return body;
 }
 
 Json Tree::show(const Holding& lease) const {
   const Chunk& chunk = estate_.chunk_of(lease);
   const Home& home = estate_.home_of(chunk);
-  Json body = connection_resource(estate_.path_of(lease), estate_.path_of(chunk), lease.rights);
+  Json body = connection_resource(estate_.path_of(lease), estate_.path_of(chunk), lease.rights, home.block);
   body["Status"] = health(home.agent->up());
   body["Links"]["TargetEndpoints"].push_back(link_to(home.endpoint));
   body["Oem"] = weft_oem("Connection", {{"Pool", chunk.pool},
+                                        {"Keep", lease.keep},
                                         {"TermMilliseconds", estate_.term().count()},
                                         {"ExpiresInMilliseconds", estate_.time_left(lease).count()}});
   return body;
@@ -181,7 +184,7 @@ std::optional<std::pair<std::string, std::vector<std::string>>> Tree::members_of
   for (const auto& [id, chunk] : estate_.ledger().chunks()) {
     if (chunk.state == Chunk::State::live && pools.contains(chunk.pool)) ids.push_back(id);
   }
-  return {{"MemoryChunksCollection", ids}};
+  return {{Vocabulary::of(estate_.homes().at(*pools.begin()).block).collection, ids}};
 }
 
 std::vector<std::string> Tree::uploaded_below(const std::string& path) const {

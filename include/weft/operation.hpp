@@ -73,9 +73,16 @@ class Operation {
 
   /// Covers only writes that have completed, so fence it behind those that have not.
   static Operation persist(const Region& region, std::uint64_t offset, std::uint64_t size) noexcept {
-    Operation operation(WEFT_OP_PERSIST, region, offset, {});
-    operation.raw_.size = size;
-    return operation;
+    return on_range(WEFT_OP_PERSIST, region, offset, size);
+  }
+
+  /// Of a block region: the range reads as zeros, and no zeros travel.
+  static Operation zero(const Region& region, std::uint64_t offset, std::uint64_t size) noexcept {
+    return on_range(WEFT_OP_ZERO, region, offset, size);
+  }
+  /// Of a block region: the whole blocks within the range are no longer needed, and may then hold anything.
+  static Operation discard(const Region& region, std::uint64_t offset, std::uint64_t size) noexcept {
+    return on_range(WEFT_OP_DISCARD, region, offset, size);
   }
 
   /// Of a get or a put: which bytes of the region, counted from the offset.
@@ -111,6 +118,13 @@ class Operation {
   const weft_op& raw() const noexcept { return raw_; }
 
  private:
+  static Operation on_range(weft_op_kind kind, const Region& region, std::uint64_t offset,
+                            std::uint64_t size) noexcept {
+    Operation operation(kind, region, offset, {});
+    operation.raw_.size = size;
+    return operation;
+  }
+
   Operation(weft_op_kind kind, const Region& region, std::uint64_t offset,
             std::span<const std::byte> buffer) noexcept {
     // Field by field: GCC zeroes a struct of this size with a string instruction, which takes 10 ns to start.

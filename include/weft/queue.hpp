@@ -50,7 +50,7 @@ class Queue {
   }
 
   /// Makes what has been written to the range survive a crash or a loss of power. Gives Errc::unsupported
-  /// unless the region is persistent.
+  /// unless the region is persistent, or a block region, where it is a flush.
   std::error_code persist(const Region& region, std::uint64_t offset, std::uint64_t size) noexcept {
     return detail::to_error(weft_persist(handle(), region.handle(), offset, size));
   }

@@ -25,6 +25,8 @@ class Region {
   bool persistent() const noexcept { return (info().flags & WEFT_PERSISTENT) != 0; }
   /// If not, loads and stores through `data()` need `refresh` and `publish`.
   bool coherent() const noexcept { return (info().flags & WEFT_NOT_COHERENT) == 0; }
+  /// 0 unless it is a block region. Two queues must not write one block at the same time.
+  std::uint32_t block_size() const noexcept { return info().block_size; }
   /// Null unless the region was asked for as mappable, or is exposed by this process.
   std::byte* data() const noexcept { return static_cast<std::byte*>(info().data); }
 

@@ -30,6 +30,7 @@ struct Request {
   std::uint64_t size = 0;
   bool mappable = false;    ///< the region must have a `data()` pointer
   bool persistent = false;  ///< it can be persisted; with a name it is kept, and outlasts every restart
+  bool block = false;       ///< storage on an NVMe-oF target, in place of memory
   Tier tier = Tier::any;
   std::optional<unsigned> node{};  ///< a NUMA node of this host, as the kernel numbers it
   std::string pool{};              ///< only this pool
@@ -50,6 +51,20 @@ struct Window {
   std::uint64_t size = 0;    ///< by default to its end; weft keeps the first 64 KiB
   unsigned rank = 0;         ///< below 64, and no other process's on any host
   bool coherent = false;     ///< whether the hardware keeps the hosts' caches in step
+};
+
+/// A namespace of an NVMe over Fabrics target that is not weft's to lease. Only `address` is needed.
+struct NvmeTarget {
+  std::string address{};  ///< HOST or HOST:PORT, by default on 4420; several, with commas, for fail-over
+  std::string nqn{};      ///< of the subsystem; by default the only one that discovery finds there
+  std::uint32_t namespace_id = 0;  ///< by default the only one
+  std::string host_nqn{};  ///< by default the one in /etc/nvme/hostnqn, else one made of the host's name
+  std::string key{};       ///< the host's DH-HMAC-CHAP key, as "DHHC-1:00:...:"
+  std::string controller_key{};  ///< if set, the target must prove that it has this one
+  bool rdma = false;             ///< in place of TCP
+  bool header_digests = false;
+  bool data_digests = false;
+  bool read_only = false;
 };
 
 struct QueueOptions {
@@ -102,7 +117,7 @@ class Runtime {
     raw.name = detail::c_text(request.name);
     raw.flags = flag(request.mappable, WEFT_MAPPABLE) | flag(request.node.has_value(), WEFT_ON_NODE) |
                 flag(request.lifetime == Lifetime::kept, WEFT_KEEP) |
-                flag(request.persistent, WEFT_PERSISTENT);
+                flag(request.persistent, WEFT_PERSISTENT) | flag(request.block, WEFT_BLOCK);
     raw.tier = static_cast<weft_tier>(request.tier);
     raw.node = request.node.value_or(0);
     return make_region(weft_acquire, &raw);
@@ -140,6 +155,21 @@ class Runtime {
     raw.rank = window.rank;
     raw.flags = flag(!window.coherent, WEFT_NOT_COHERENT);
     return make_region(weft_map_window, &raw);
+  }
+
+  /// Reaches the whole namespace as a block region, with no service. Its contents stay as they are.
+  Region connect(const NvmeTarget& target) const {
+    auto raw = detail::sized<weft_nvme_target>();
+    raw.address = detail::c_text(target.address);
+    raw.nqn = detail::c_text(target.nqn);
+    raw.host_nqn = detail::c_text(target.host_nqn);
+    raw.key = detail::c_text(target.key);
+    raw.controller_key = detail::c_text(target.controller_key);
+    raw.namespace_id = target.namespace_id;
+    raw.flags = flag(target.read_only, WEFT_READ_ONLY) | flag(target.rdma, WEFT_RDMA) |
+                flag(target.header_digests, WEFT_HEADER_DIGESTS) |
+                flag(target.data_digests, WEFT_DATA_DIGESTS);
+    return make_region(weft_connect_nvme, &raw);
   }
 
   /// One for each thread.

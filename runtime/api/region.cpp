@@ -17,17 +17,19 @@ Region::Access access_of(std::uint32_t flags) {
 }
 
 control::LeaseRequest lease_request_of(const weft_request& request, const base::Config& config) {
-  check_flags(request.flags, WEFT_MAPPABLE | WEFT_KEEP | WEFT_ON_NODE | WEFT_PERSISTENT);
+  check_flags(request.flags, WEFT_MAPPABLE | WEFT_KEEP | WEFT_ON_NODE | WEFT_PERSISTENT | WEFT_BLOCK);
+  const bool block = (request.flags & WEFT_BLOCK) != 0;
   const std::uint32_t tier = request.tier;
   if (tier > WEFT_TIER_PERSISTENT) base::fail(Errc::invalid_argument, "{} is not a weft_tier", tier);
   return {.size_bytes = request.size,
-          .mappable = (request.flags & WEFT_MAPPABLE) != 0 || config.transport == Path::mapped,
+          .mappable = (request.flags & WEFT_MAPPABLE) != 0 || (!block && config.transport == Path::mapped),
           .tier = static_cast<Tier>(tier),
           .node = (request.flags & WEFT_ON_NODE) != 0 ? std::optional(request.node) : std::nullopt,
           .pool = request.pool == nullptr ? "" : request.pool,
           .name = request.name == nullptr ? "" : request.name,
           .keep = (request.flags & WEFT_KEEP) != 0,
-          .persistent = (request.flags & WEFT_PERSISTENT) != 0};
+          .persistent = (request.flags & WEFT_PERSISTENT) != 0,
+          .block = block};
 }
 
 // Checks what every call that makes a region takes, before anything is leased.
@@ -89,6 +91,14 @@ weft_status weft_expose(weft_runtime* runtime, void* data, size_t size, uint32_t
 weft_status weft_redeem(weft_runtime* runtime, const char* ticket, uint32_t flags, weft_region** region) {
   return make_region(runtime, region, [&](const auto& core) {
     return Region::of_ticket(core, &required(ticket, "ticket"), access_of(flags));
+  });
+}
+
+weft_status weft_connect_nvme(weft_runtime* runtime, const weft_nvme_target* target, weft_region** region) {
+  return make_region(runtime, region, [&](const auto& core) {
+    const weft_nvme_target given = read_struct(&required(target, "target"));
+    check_flags(given.flags, WEFT_READ_ONLY | WEFT_RDMA | WEFT_HEADER_DIGESTS | WEFT_DATA_DIGESTS);
+    return Region::of_target(core, given);
   });
 }
 

@@ -85,6 +85,20 @@ TEST_F(Bench, CompareRacesEveryCaseWithItsBytesChecked) {
               ElementsAre("mapped allocations", "mapped system calls", "tcp allocations", "idle weftd"));
 }
 
+TEST_F(Bench, BlocksRaceASocketAndFio) {
+  const json report = json::parse(output({"compare", "--quick", "--json", "--only", "nvme"}));
+  ASSERT_THAT(
+      texts(report.at("cases"), "name"),
+      ElementsAre("nvme 4 KiB read", "nvme 128 KiB sequential reads", "nvme 128 KiB sequential writes",
+                  "nvme 4 KiB random reads, depth 32", "nvme 4 KiB random writes, depth 32"))
+      << report.at("left_out");
+  for (const json& row : report.at("cases")) {
+    expect_measured(row.at("weft"));
+    EXPECT_THAT(row.at("weft").at("carrier"), HasSubstr("NVMe/TCP"));
+    EXPECT_GT(row.at("rivals").at(0).at("ratio"), 0) << row;
+  }
+}
+
 TEST_F(Bench, HeapsRaceUnderTheirOwnNamesAndAreWeighed) {
   const json report = json::parse(output({"compare", "--quick", "--json", "--only", "small churn", "--only",
                                           "consumer, malloc", "--only", "python"}));

@@ -15,7 +15,7 @@ enum class Setting { embedded, mapped, tcp };
 
 Result run_example(const std::string& name, Setting setting) {
   Command command;
-  if (setting != Setting::embedded) command.argv = {program("weft"), "up", "--"};
+  if (setting != Setting::embedded) command.argv = {program("weft"), "up", "--block", "64M", "--"};
   command.argv.push_back(build_path("examples/" + name));
   if (setting == Setting::tcp) command.environment = {{"WEFT_TRANSPORT", "fabric"}, {"FI_PROVIDER", "tcp"}};
   return run(command, {}, 5min);
@@ -64,11 +64,12 @@ std::string name_of(const testing::TestParamInfo<Setting>& setting) {
 INSTANTIATE_TEST_SUITE_P(, Example, testing::Values(Setting::embedded, Setting::mapped, Setting::tcp),
                          name_of);
 
-TEST(Demo, UsesBothPathsAndAHeap) {
+TEST(Demo, UsesEachPathAndAHeap) {
   const Result result = run_example("demo", Setting::mapped);
   EXPECT_EQ(result.status, 0) << result.err;
-  for (const char* line : {"64 apart, in 0 round trips", "64 apart, in 1 round trip",
-                           "8 nodes, in 0 round trips", "8 nodes, in 1 round trip", "a heap on the lease"}) {
+  for (const char* line :
+       {"64 apart, in 0 round trips", "64 apart, in 1 round trip", "8 nodes, in 0 round trips",
+        "8 nodes, in 1 round trip", "a heap on the lease", "NVMe/TCP", "and flushed it"}) {
     EXPECT_THAT(result.out, HasSubstr(line));
   }
 }

@@ -25,7 +25,8 @@ class Errors : public Conformance {
     if (Verdict same = buffer.untouched(); !same) return same << " in the buffer";
     if (Verdict same = same_bytes(subject.memory, noise(size, 1)); !same) return same << " in the region";
     std::uint64_t word = 0;
-    return succeeded(queue.load(region, 0, word));
+    return succeeded(site.way().is_block() ? queue.get(region, 0, bytes_of(word))
+                                           : queue.load(region, 0, word));
   }
 
   Operation get(std::uint64_t offset, std::size_t count) {
@@ -118,23 +119,37 @@ TEST_F(Errors, ReadOnlyHolderReadsEverythingAndWritesNothing) {
   EXPECT_EQ(reader.path(), site.way().path);
   const Layout layout = Layout::strided(8, {{1024, 64}});
   Chain chain;
-  const Value loaded = chain.atomic(Atomic::load, 8);
+  const Value loaded = site.way().is_block() ? chain.load(8) : chain.atomic(Atomic::load, 8);
   chain.store(0, 1);
 
   EXPECT_ERROR(queue.put(reader, 0, first(8)), read_only);
-  EXPECT_ERROR(queue.store(reader, 0, 1UL), read_only);
   EXPECT_TRUE(refused(Operation::put(reader, 0, first(size)), Errc::read_only));
   EXPECT_TRUE(refused(Operation::put(reader, 0, first(8_KiB)).region_layout(layout), Errc::read_only));
-  EXPECT_TRUE(refused(Operation::atomic(reader, 0, Atomic::compare_swap, 1U), Errc::read_only));
   EXPECT_TRUE(refused(Operation::run(reader, chain), Errc::read_only));
   EXPECT_EQ(queue.last_failure().step(), 1U);
   EXPECT_EQ(chain.result(loaded), peek(subject.memory, 8));
 
+  EXPECT_OK(queue.get(reader, 0, first(size)));
+  EXPECT_TRUE(same_bytes(first(size), subject.memory));
+}
+
+TEST_F(Errors, AtomicsOfAReadOnlyHolderOnlyLoad) {
+  const Region reader = site.read_only(subject);
+  EXPECT_ERROR(queue.store(reader, 0, 1UL), read_only);
+  EXPECT_TRUE(refused(Operation::atomic(reader, 0, Atomic::compare_swap, 1U), Errc::read_only));
   std::uint64_t word = 0;
   EXPECT_OK(queue.load(reader, 16, word));
   EXPECT_EQ(word, peek(subject.memory, 16));
-  EXPECT_OK(queue.get(reader, 0, first(size)));
-  EXPECT_TRUE(same_bytes(first(size), subject.memory));
+}
+
+TEST_F(Errors, ZeroAndDiscardNeedABlockRegionItsRangeAndTheRightToWrite) {
+  const Region reader = site.read_only(subject);
+  const auto on_blocks = [&](Errc code) { return site.way().is_block() ? code : Errc::unsupported; };
+  for (const auto make : {Operation::zero, Operation::discard}) {
+    EXPECT_TRUE(refused(make(region, 1, size), on_blocks(Errc::out_of_range)));
+    EXPECT_TRUE(refused(make(region, 4_KiB, UINT64_MAX), on_blocks(Errc::out_of_range)));
+    EXPECT_TRUE(refused(make(reader, 0, 4_KiB), on_blocks(Errc::read_only)));
+  }
 }
 
 TEST_F(Errors, OnlyExposedRegionsTakeMessages) {

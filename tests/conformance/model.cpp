@@ -112,6 +112,7 @@ class Interpreter {
     const bool is_atomic = raw.kind == WEFT_STEP_ATOMIC;
     const bool writes = raw.kind == WEFT_STEP_PUT || raw.kind == WEFT_STEP_STORE ||
                         raw.kind == WEFT_STEP_PERSIST || (is_atomic && raw.op != WEFT_ATOMIC_LOAD);
+    if (is_atomic && run_.block) return {Errc::unsupported};
     std::vector<Errc> errors;
     if (writes && run_.read_only) errors.push_back(Errc::read_only);
     if (is_atomic && offset % size != 0) errors.push_back(Errc::misaligned);
@@ -124,7 +125,8 @@ class Interpreter {
   }
 
   Flow persist(const Step& step, std::uint64_t offset, std::uint64_t size) {
-    const auto errors = run_.persistent ? faults(step.raw, offset, size) : std::vector{Errc::unsupported};
+    const auto errors =
+        run_.persistent || run_.block ? faults(step.raw, offset, size) : std::vector{Errc::unsupported};
     return errors.empty() ? Flow::next : fail(step.number, errors);
   }
 

@@ -35,6 +35,7 @@ struct Run {
   std::span<std::byte> memory;
   bool read_only = false;
   bool persistent = false;
+  bool block = false;
   std::map<weft_value, std::uint64_t> values{};  ///< starts as the arguments
   std::vector<Errc> errors{};  ///< empty on success; several if the step is wrong in several ways
   unsigned failed_step = 0;

@@ -8,19 +8,19 @@ class Persist : public Conformance {
  protected:
   static constexpr std::uint64_t size = 100'001;
 
-  /// What a call should give: this on persistent memory, and otherwise that it is not offered.
+  /// What a call should give: this on persistent memory and on blocks, and otherwise that it is not offered.
   Verdict gives(std::error_code error, std::optional<Errc> expected = {}) const {
     if (!persistent) return failed_with(error, {Errc::unsupported});
     return expected ? failed_with(error, {*expected}) : succeeded(error);
   }
 
-  const bool persistent = !site.way().pool.empty();
+  const bool persistent = site.way().is_persistent() || site.way().is_block();
   const Subject subject = site.subject(size);
   const Region& region = subject.region;
 };
 
 TEST_F(Persist, TakesAnyRangeAndChangesNoByte) {
-  EXPECT_EQ(region.persistent(), persistent);
+  EXPECT_EQ(region.persistent(), site.way().is_persistent());
   const Bytes bytes = noise(size, 1);
   ASSERT_OK(queue.put(region, 0, bytes));
   for (const Piece range :
@@ -58,7 +58,8 @@ TEST_F(Persist, WritePersistFlagPersistIsOneRoundTrip) {
   chain.store(0, 1);
   chain.persist(0, 8);
   const QueueStats cost = cost_of(queue, [&] { EXPECT_TRUE(gives(queue.run(region, chain))); });
-  EXPECT_EQ(cost.round_trips, region.path() == Path::mapped ? 0U : 1U);
+  // On blocks each step is a command, and each write first reads its edges.
+  EXPECT_EQ(cost.round_trips, region.path() == Path::mapped ? 0U : site.way().is_block() ? 6U : 1U);
   EXPECT_TRUE(record.holds(subject.memory.subspan(4096, 1000)));
   EXPECT_EQ(peek(subject.memory, 0), persistent ? 1U : 0U) << "the flag is set only after the persist";
 }

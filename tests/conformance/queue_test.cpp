@@ -9,10 +9,8 @@ namespace {
 
 class Queues : public Conformance {
  protected:
-  Operation increment(std::uint64_t offset = 0) const {
-    return Operation::atomic(region, offset, Atomic::add, 1UL);
-  }
-  Operation out_of_range() const { return increment(memory.size()); }
+  Operation increment(std::size_t which = 0) { return counts.increment(which); }
+  Operation out_of_range() const { return Operation::put(region, memory.size(), mark); }
 
   // Fails only where the memory is, so no check in the client can know it beforehand.
   Operation failing_chain() {
@@ -24,6 +22,8 @@ class Queues : public Conformance {
   Subject subject = site.subject(16_MiB);
   const Region& region = subject.region;
   std::span<std::byte> memory = subject.memory;
+  Counts counts{subject};
+  const Bytes mark{std::byte{1}};
 
  private:
   std::deque<Chain> chains_;
@@ -76,15 +76,15 @@ TEST_F(Queues, PreparingStartsNothingAndABlockingCallGoesAhead) {
   ASSERT_OK(queue.prepare(increment().tag(UINT64_MAX)));
   std::array<Completion, 2> completions;
   EXPECT_EQ(queue.reap(completions, 1), 0U);
-  std::uint64_t word = 9;
-  EXPECT_OK(queue.execute(Operation::atomic(region, 0, Atomic::load, 0UL, &word)));
-  EXPECT_EQ(word, 0U);
+  EXPECT_OK(queue.execute(increment(1)));
+  EXPECT_EQ(counts.total(1), 1U);
+  EXPECT_EQ(counts.total(0), 0U);
 
   queue.submit();
   ASSERT_EQ(queue.reap(completions, 2), 1U);
   EXPECT_EQ(completions[0].tag(), UINT64_MAX);
   EXPECT_EQ(completions[0].outcome(), Outcome::applied);
-  EXPECT_EQ(peek(memory, 0), 1U);
+  EXPECT_EQ(counts.total(), 1U);
 }
 
 TEST_F(Queues, BlockingCallIgnoresFlagsTagAndCounterAndTakesNoOthersCompletion) {
@@ -125,7 +125,7 @@ TEST_F(Queues, DepthCountsOperationsUntilTheyAreReaped) {
     EXPECT_EQ(bounded.reap(one), 1U);
     EXPECT_OK(bounded.prepare(increment()));
     EXPECT_EQ(finish_all(bounded).size(), room);
-    EXPECT_EQ(peek(memory, 0), total += room + 2);
+    EXPECT_EQ(counts.total(), total += room + 2);
   }
   EXPECT_ERROR(error_of([&] { runtime.queue({.depth = WEFT_MAX_DEPTH + 1}); }), limit_exceeded);
 }
@@ -134,7 +134,7 @@ TEST_F(Queues, CounterTakesSuccessesAndFailuresStillComplete) {
   Counter mixed{}, clean{};
   for (int count = 0; count < 50; ++count) {
     ASSERT_OK(queue.prepare(increment().count(mixed)));
-    ASSERT_OK(queue.prepare(increment(8).count(clean)));
+    ASSERT_OK(queue.prepare(increment(1).count(clean)));
   }
   ASSERT_OK(queue.prepare(out_of_range().count(mixed).tag(1)));
   ASSERT_OK(queue.prepare(failing_chain().count(mixed).tag(2)));
@@ -142,7 +142,7 @@ TEST_F(Queues, CounterTakesSuccessesAndFailuresStillComplete) {
   queue.wait(mixed, 52);
   EXPECT_EQ(mixed.succeeded, 50U);
   EXPECT_EQ(mixed.failed, 2U);
-  EXPECT_EQ(peek(memory, 0), 50U);
+  EXPECT_EQ(counts.total(), 50U);
   queue.wait(clean, 1000);
   EXPECT_EQ(clean.succeeded, 50U);
   EXPECT_EQ(clean.failed, 0U);
@@ -162,7 +162,7 @@ TEST_F(Queues, CountedOperationsFreeTheirRoomWithoutAReap) {
     ASSERT_OK(small.prepare(increment().count(counter)));
   }
   small.drain();
-  EXPECT_EQ(peek(memory, 0), 200U);
+  EXPECT_EQ(counts.total(), 200U);
 }
 
 TEST_F(Queues, DestructorWaitsForSubmittedOperationsAndDropsPreparedOnes) {
@@ -174,7 +174,7 @@ TEST_F(Queues, DestructorWaitsForSubmittedOperationsAndDropsPreparedOnes) {
     ASSERT_OK(brief.prepare(increment()));
   }
   EXPECT_TRUE(bytes.holds(memory.subspan(8, 4_MiB)));
-  EXPECT_EQ(peek(memory, 0), 0U);
+  EXPECT_EQ(counts.total(), 0U);
 }
 
 TEST_F(Queues, FencesCarryBytesThroughSeveralRegions) {
@@ -207,9 +207,9 @@ TEST_F(Queues, FailureCancelsOnlyTheFencedOperationsAfterIt) {
     Counter counter{};
     ASSERT_OK(queue.prepare(increment(0).fenced().tag(0)));
     ASSERT_OK(queue.prepare(failing.tag(1)));
-    ASSERT_OK(queue.prepare(Operation::atomic(other.region, 0, Atomic::add, 1UL).fenced().tag(2)));
-    ASSERT_OK(queue.prepare(increment(8).tag(3)));
-    ASSERT_OK(queue.prepare(increment(16).fenced().count(counter).tag(4)));
+    ASSERT_OK(queue.prepare(Operation::put(other.region, 0, mark).fenced().tag(2)));
+    ASSERT_OK(queue.prepare(increment(1).tag(3)));
+    ASSERT_OK(queue.prepare(increment(2).fenced().count(counter).tag(4)));
     const std::vector<Completion> completions = finish_all(queue);
     ASSERT_EQ(completions.size(), 5U);
     for (const int tag : {0, 3}) EXPECT_OK(completions[tag].error());
@@ -220,8 +220,8 @@ TEST_F(Queues, FailureCancelsOnlyTheFencedOperationsAfterIt) {
     EXPECT_EQ(counter.failed, 1U);
   }
   EXPECT_EQ(peek(other.memory, 0), 0U);
-  EXPECT_EQ(peek(memory, 8), 2U);
-  EXPECT_EQ(peek(memory, 16), 0U);
+  EXPECT_EQ(counts.total(1), 2U);
+  EXPECT_EQ(counts.total(2), 0U);
 }
 
 TEST_F(Queues, FailureCancelsWhatWasPreparedBeforeItWasReaped) {
@@ -234,7 +234,7 @@ TEST_F(Queues, FailureCancelsWhatWasPreparedBeforeItWasReaped) {
 
   ASSERT_OK(queue.prepare(increment().fenced()));
   EXPECT_OK(finish_all(queue).at(0).error());
-  EXPECT_EQ(peek(memory, 0), 1U);
+  EXPECT_EQ(counts.total(), 1U);
 }
 
 TEST_F(Queues, FailedBlockingCallCancelsNothing) {

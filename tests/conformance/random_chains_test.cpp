@@ -95,8 +95,11 @@ class RandomChain {
     if (depth < 3 && one_in(4)) return one_of({WEFT_STEP_WHEN, WEFT_STEP_REPEAT});
     if (depth < 2 && one_in(Site::current().way().pool.empty() ? 100 : 20)) return WEFT_STEP_PERSIST;
     if (one_in(12)) return one_of({WEFT_STEP_REQUIRE, WEFT_STEP_STOP_IF});
-    return one_of({WEFT_STEP_LOAD, WEFT_STEP_LOAD, WEFT_STEP_STORE, WEFT_STEP_GET, WEFT_STEP_PUT,
-                   WEFT_STEP_ATOMIC, WEFT_STEP_COMPUTE, WEFT_STEP_ASSIGN});
+    // On blocks an atomic ends the chain.
+    const weft_step_kind atomic =
+        Site::current().way().is_block() && !one_in(5) ? WEFT_STEP_STORE : WEFT_STEP_ATOMIC;
+    return one_of({WEFT_STEP_LOAD, WEFT_STEP_LOAD, WEFT_STEP_STORE, WEFT_STEP_GET, WEFT_STEP_PUT, atomic,
+                   WEFT_STEP_COMPUTE, WEFT_STEP_ASSIGN});
   }
 
   weft_step any_step(weft_step_kind kind) {
@@ -194,7 +197,10 @@ TEST_F(Conformance, RandomChainsMatchTheModel) {
       copy(subject.memory, initial);
       RandomChain chain;
       for (int runs = 0; runs < 3; ++runs) {
-        model::Run run{.memory = array, .read_only = one_in(10), .persistent = subject.region.persistent()};
+        model::Run run{.memory = array,
+                       .read_only = one_in(10),
+                       .persistent = subject.region.persistent(),
+                       .block = site.way().is_block()};
         Verdict verdict = chain.matches_model(queue, run.read_only ? reader : subject.region, run);
         if (verdict) verdict = same_bytes(subject.memory, array) << " in the region";
         if (!verdict) return verdict << " in run " << runs << " of" << chain.listing();
@@ -203,9 +209,11 @@ TEST_F(Conformance, RandomChainsMatchTheModel) {
     }
     return testing::AssertionSuccess();
   }));
-  EXPECT_NE(endings.erase(Errc::unsupported) != 0, subject.region.persistent());
-  EXPECT_EQ(endings, (std::set{Errc{}, Errc::out_of_range, Errc::bad_pointer, Errc::misaligned,
-                               Errc::read_only, Errc::condition_failed, Errc::repeat_exhausted}))
+  const bool block = site.way().is_block();
+  EXPECT_EQ(endings.erase(Errc::unsupported) != 0, block || !subject.region.persistent());
+  EXPECT_EQ(endings.erase(Errc::misaligned) == 0, block);
+  EXPECT_EQ(endings, (std::set{Errc{}, Errc::out_of_range, Errc::bad_pointer, Errc::read_only,
+                               Errc::condition_failed, Errc::repeat_exhausted}))
       << "the cases should reach every way for a chain to end";
 }
 

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+
 namespace weft::test {
 namespace {
 
@@ -30,6 +32,12 @@ const std::vector<Way>& ways() {
                                                 {"WEFT_VERBS_EXTENDED", "false"}};
   const std::string file = "size = '256M'\ndirectory = 'regions'";
   const std::string dax = "device = '/dev/dax0.0'\ntrusted = 'admin'";
+  const std::string blocks = "kind = 'block'\nsize = '256M'\n";
+  const std::string large_blocks = blocks + "block_size = 4096\ndirectory = 'volumes'";
+  const Environment digests{{"WEFT_NVME_DIGESTS", "true"}};
+  const Environment nvmet{{"WEFT_NVME_TARGET", "nvmet"}, {"WEFT_NVME_TRANSPORT", "tcp"}};
+  // Beyond loopback a host must prove its key.
+  const Environment keyed = nvmet + Environment{{"WEFT_FABRIC_ADDRESS", "192.0.2.1"}};
   static const std::vector<Way> all{
       {"embedded", this_process, Path::mapped},
       {"mapped", weftd, Path::mapped},
@@ -42,10 +50,23 @@ const std::vector<Way>& ways() {
       {.name = "file", .owner = weftd, .path = Path::mapped, .pool = file},
       {.name = "file_tcp", .owner = weftd, .path = Path::fabric, .environment = tcp, .pool = file},
       {"exposed", another_process, Path::fabric},
+      {.name = "nvme", .owner = weftd, .path = Path::nvme, .pool = blocks},
+      {.name = "nvme_file", .owner = weftd, .path = Path::nvme, .environment = digests, .pool = large_blocks},
       {.name = "dax", .owner = weftd, .path = Path::mapped, .pool = dax},
       {.name = "dax_tcp", .owner = weftd, .path = Path::fabric, .environment = tcp, .pool = dax},
       {.name = "dax_verbs", .owner = weftd, .path = Path::verbs, .environment = verbs, .pool = dax},
       {.name = "cxl", .owner = weftd, .path = Path::mapped, .pool = "cxl = 'mem0'\ntenant = 'admin'"},
+      {.name = "nvmet_tcp", .owner = weftd, .path = Path::nvme, .environment = nvmet, .pool = large_blocks},
+      {.name = "nvmet_tcp_guarded",
+       .owner = weftd,
+       .path = Path::nvme,
+       .environment = keyed + digests,
+       .pool = blocks},
+      {.name = "nvmet_rdma",
+       .owner = weftd,
+       .path = Path::nvme,
+       .environment = keyed + Environment{{"WEFT_NVME_TRANSPORT", "rdma"}},
+       .pool = blocks},
       {"verbs", weftd, Path::verbs, verbs},
       {"verbs_pinned", weftd, Path::verbs, verbs, true},
       {"verbs_one_sided", weftd, Path::verbs, eager, false, true},
@@ -65,8 +86,9 @@ Site::Site(const Way& way) : way_(way), environment_(way.environment) {
                            ? AgentOptions{}
                            : AgentOptions{.memory = "",
                                           .config = "[[pool]]\nname = 'plain'\nsize = '64M'\n"
-                                                    "[[pool]]\nname = 'stored'\npersistent = true\n" +
-                                                    way.pool});
+                                                    "[[pool]]\nname = 'stored'\n" +
+                                                    way.pool +
+                                                    (way.is_persistent() ? "\npersistent = true" : "")});
     options.service = fabric_->url();
     options.ca_file = fabric_->ca_file();
     options.token = fabric_->token();
@@ -95,8 +117,15 @@ Subject Site::subject(std::uint64_t size) {
     return {runtime_->redeem(ticket), shared_.subspan(offset, size), ticket};
   }
   const std::string name = "subject" + std::to_string(names_++);
-  Region region = runtime_->acquire({.size = size, .pool = way_.pool.empty() ? "" : "stored", .name = name});
-  if (!way_.pool.empty()) kept_.push_back(name);
+  const pid_t agent = way_.is_block() ? fabric_->agent().process().pid() : 0;
+  const Backing::Files before = Backing::files_of(agent);
+  Region region = runtime_->acquire(
+      {.size = size, .block = way_.is_block(), .pool = way_.pool.empty() ? "" : "stored", .name = name});
+  if (way_.is_persistent()) kept_.push_back(name);
+  if (way_.is_block()) {
+    const auto backing = std::make_shared<Backing>(agent, before, size);
+    return {std::move(region), backing->bytes(), name, {}, backing};
+  }
   Region witness = runtime_->attach(name, {.mappable = true});
   return {std::move(region), memory_of(witness), name, std::move(witness)};
 }
@@ -108,6 +137,18 @@ void Site::release_kept() {
 Region Site::read_only(const Subject& subject) const {
   const Access access{.read_only = true};
   return exposer_ ? runtime_->redeem(subject.handle, access) : runtime_->attach(subject.handle, access);
+}
+
+Operation Counts::increment(std::size_t which) {
+  if (!subject_.backing) return Operation::atomic(subject_.region, 8 * which, Atomic::add, 1UL);
+  static constexpr std::byte mark{1};
+  const std::uint64_t number = marks_++;
+  return Operation::put(subject_.region, marks_of(which) + number % 16 * 4_KiB + number / 16, {&mark, 1});
+}
+
+std::uint64_t Counts::total(std::size_t which) const {
+  if (!subject_.backing) return peek(subject_.memory, 8 * which);
+  return std::ranges::count(subject_.memory.subspan(marks_of(which), 64_KiB), std::byte{1});
 }
 
 Buffer::Buffer(std::size_t size, std::uint64_t seed)

@@ -1,6 +1,7 @@
 // The way to memory that this run of the suite tests, and the fixture that every test starts from.
 #pragma once
 
+#include "tests/conformance/backing.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/fabric.hpp"
 
@@ -15,7 +16,12 @@ struct Way {
   Environment environment{};
   bool pins = false;
   bool all_one_sided = false;
-  std::string pool{};  ///< the keys that make the agent's pool a persistent one
+  std::string pool{};  ///< the keys of the agent's pool, unless it is of plain memory
+
+  bool is_block() const { return path == Path::nvme; }
+  bool is_persistent() const {
+    return is_block() ? pool.find("directory") != std::string::npos : !pool.empty();
+  }
 };
 
 const std::vector<Way>& ways();
@@ -26,6 +32,7 @@ struct Subject {
   std::span<std::byte> memory;
   std::string handle;  ///< its name or its ticket
   std::optional<Region> witness{};
+  std::shared_ptr<const Backing> backing{};  ///< of a block region
 };
 
 /// The processes and the runtime behind one way.
@@ -76,6 +83,22 @@ class Buffer {
   std::size_t start_, size_;
   Bytes storage_;
   Pin pin_;
+};
+
+/// Counts in a subject of several MiB that operations in flight raise exactly: by atomics at its start, or on
+/// a block region by a mark for each at its end.
+class Counts {
+ public:
+  explicit Counts(const Subject& subject) noexcept : subject_(subject) {}
+
+  Operation increment(std::size_t which = 0);
+  std::uint64_t total(std::size_t which = 0) const;
+
+ private:
+  std::uint64_t marks_of(std::size_t which) const { return subject_.memory.size() - (which + 1) * 64_KiB; }
+
+  const Subject& subject_;
+  std::uint64_t marks_ = 0;
 };
 
 class Conformance : public testing::Test {

@@ -30,6 +30,7 @@ class Waiting : public Conformance {
 
   Subject subject = site.subject(8_MiB);
   const Region& region = subject.region;
+  Counts counts{subject};
 };
 
 TEST_F(Waiting, PollLoopSeesEveryCompletion) {
@@ -40,7 +41,7 @@ TEST_F(Waiting, PollLoopSeesEveryCompletion) {
   for (int round = 0; round < 5; ++round) {
     ASSERT_OK(queue.prepare(Operation::put(region, 8, large.bytes())));
     for (int count = 0; count < 20; ++count) {
-      Operation add = Operation::atomic(region, 0, Atomic::add, 1UL);
+      Operation add = counts.increment();
       ASSERT_OK(queue.prepare(count % 8 == 7 ? add.fenced() : add));
     }
     queue.submit();
@@ -50,12 +51,12 @@ TEST_F(Waiting, PollLoopSeesEveryCompletion) {
       ASSERT_TRUE(readable(fd, 20s)) << left << " left";
     }
   }
-  EXPECT_EQ(peek(subject.memory, 0), 100U);
+  EXPECT_EQ(counts.total(), 100U);
   EXPECT_TRUE(large.holds(subject.memory.subspan(8, 6_MiB)));
 }
 
 TEST_F(Waiting, IdleQueueLetsItsPollLoopSleep) {
-  ASSERT_OK(queue.prepare(Operation::atomic(region, 0, Atomic::add, 1UL)));
+  ASSERT_OK(queue.prepare(counts.increment()));
   queue.drain();
   EXPECT_TRUE(readable(queue.arm(), 20s));
   EXPECT_TRUE(eventually([&] {

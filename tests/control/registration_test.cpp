@@ -2,7 +2,7 @@
 #include <atomic>
 #include <nlohmann/json.hpp>
 
-#include "control/agents/memory_agent.hpp"
+#include "control/agents/pool_agent.hpp"
 #include "control/redfish/protocol.hpp"
 #include "control/redfish/resources.hpp"
 #include "control/redfish/routes.hpp"
@@ -130,7 +130,7 @@ TEST_F(ScriptedAgent, EndlessTreeIsRefusedWhole) {
   EXPECT_EQ(get(fabric).status, 404);
 }
 
-TEST(MemoryAgent, ObeysOnlyItsServiceAndNothingFromBeforeAFence) {
+TEST(PoolAgent, ObeysOnlyItsServiceAndNothingFromBeforeAFence) {
   const test::TemporaryDirectory directory;
   const Identity authority = make_authority();
   std::promise<Json> discovered;
@@ -148,7 +148,7 @@ TEST(MemoryAgent, ObeysOnlyItsServiceAndNothingFromBeforeAFence) {
   config.token = "services-token";
   config.pools = {{"pool", 1_MiB}};
   FakeSource source;
-  const MemoryAgent agent(loop, source, config, {[] {}, [](const Error&) {}});
+  const PoolAgent agent(loop, source, config, {[] {}, [](const Error&) {}});
   const Running running(loop);
 
   const Json event = discovered.get_future().get();
@@ -171,7 +171,7 @@ TEST(MemoryAgent, ObeysOnlyItsServiceAndNothingFromBeforeAFence) {
   EXPECT_EQ(create(token, 1), 201);
 }
 
-TEST(MemoryAgent, OnLoopbackServesNoCallerFromAnotherHost) {
+TEST(PoolAgent, OnLoopbackServesNoCallerFromAnotherHost) {
   const LocalService service;
   const LocalAgent agent(service.client_config(), {{"pool", 1_MiB}});
   const auto acquire = [&](const char* host) {
@@ -183,7 +183,7 @@ TEST(MemoryAgent, OnLoopbackServesNoCallerFromAnotherHost) {
   EXPECT_EQ(acquire("").status, 201);
 }
 
-TEST(MemoryAgent, HasAWorkerForEveryOrderInFlight) {
+TEST(PoolAgent, HasAWorkerForEveryOrderInFlight) {
   std::atomic<std::size_t> started = 0;
   std::promise<void> finish;
   const std::shared_future<void> finished = finish.get_future();

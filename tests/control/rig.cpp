@@ -1,6 +1,6 @@
 #include "tests/control/rig.hpp"
 
-#include "control/agents/memory_agent.hpp"
+#include "control/agents/pool_agent.hpp"
 #include "control/service/service.hpp"
 #include "control/service/state_directory.hpp"
 
@@ -24,7 +24,8 @@ base::ChunkId FakeSource::create(const base::PoolConfig& pool, std::uint64_t siz
   return chunks_.emplace(base::ChunkId{++created_}, Chunk{size_bytes, std::move(on_freed)}).first->first;
 }
 
-base::Descriptor FakeSource::grant(base::ChunkId chunk, base::Rights rights, base::Reach /*reach*/) {
+base::Descriptor FakeSource::grant(base::ChunkId chunk, const base::Grantee& grantee) {
+  const base::Rights rights = grantee.rights;
   const auto lock = enter(Step::grant);
   if (!chunks_.contains(chunk)) base::fail(Errc::not_found, "the chunk is destroyed");
   const std::uint64_t size_bytes = chunks_.at(chunk).size_bytes;
@@ -131,7 +132,7 @@ LocalService::~LocalService() = default;
 LocalAgent::LocalAgent(base::Config config, std::vector<base::PoolConfig> pools) {
   config.pools = std::move(pools);
   std::future<void> ready = ready_.get_future();
-  agent_ = std::make_unique<MemoryAgent>(
+  agent_ = std::make_unique<PoolAgent>(
       loop_, source_, config,
       Enrolment::Events{
           [this] { ready_.set_value(); },

@@ -17,7 +17,7 @@
 
 namespace weft::control {
 
-class MemoryAgent;
+class PoolAgent;
 class Service;
 class Store;
 
@@ -33,7 +33,7 @@ class FakeSource final : public base::MemorySource {
     return {pool.size_bytes};
   }
   void keep(base::ChunkId /*chunk*/, const base::Label& /*label*/) override {}
-  base::Descriptor grant(base::ChunkId chunk, base::Rights rights, base::Reach reach) override;
+  base::Descriptor grant(base::ChunkId chunk, const base::Grantee& grantee) override;
   void revoke(const base::Token& token) override;
   void destroy(base::ChunkId chunk) override;
 
@@ -121,7 +121,7 @@ class LocalAgent {
   Loop loop_;
   FakeSource source_;
   std::promise<void> ready_;
-  std::unique_ptr<MemoryAgent> agent_;
+  std::unique_ptr<PoolAgent> agent_;
   std::optional<Running> running_;
 };
 

@@ -56,3 +56,4 @@ weft_lab_test(PersistentHeapOnDax SLOW OPTIONS --dax --env KILLS=12
 
 include(verbs.cmake OPTIONAL)
 include(devices.cmake OPTIONAL)
+include(nvme.cmake)

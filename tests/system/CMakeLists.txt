@@ -9,5 +9,6 @@ weft_test(system LABEL system
           names_test.cpp ordering_test.cpp pressure_test.cpp server_loss_test.cpp tenants_test.cpp tickets_test.cpp
   LIBRARIES weft::weft weft_test_support)
 weft_test_runs(system_test weftd c_interface show_mappings)
+add_subdirectory(blocks)
 add_subdirectory(control)
 add_subdirectory(stores)

@@ -43,7 +43,7 @@ TEST(Explain, NamesEachTierAndPathAndWhyOneIsClosed) {
   const Result result = weft({"explain"});
   EXPECT_THAT(result, succeeds());
   for (const char* row : {"\ncapacity +[0-9]", "\nhugetlb ", "\nmapped +yes", "\nfabric +yes +.*tcp",
-                          "\nverbs +(yes +over port|no +[^ ])", "\nnvme +no +this version"}) {
+                          "\nverbs +(yes +over port|no +[^ ])", "\nnvme +yes +for block regions"}) {
     EXPECT_THAT(result.out, testing::ContainsRegex(row));
   }
   EXPECT_THAT(run(weft_command({"explain"}, {{"FI_PROVIDER", "absent"}})).out,

@@ -11,3 +11,7 @@ weft_test_runs(server_test weftd)
 weft_test(rails LABEL system
   SOURCES link/rail_sets_test.cpp link/rails_test.cpp
   LIBRARIES weft::weft weft_transports weft_test_support)
+
+weft_test(nvme LABEL system
+  SOURCES nvme/host_test.cpp nvme/relay.cpp nvme/target_test.cpp
+  LIBRARIES weft::weft weft_nvme_target weft_test_support)

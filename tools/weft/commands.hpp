@@ -28,6 +28,7 @@ struct UpOptions {
   std::optional<std::string> directory;
   std::optional<std::uint64_t> memory_bytes;
   std::optional<std::uint64_t> persistent_bytes;
+  std::uint64_t block_bytes = 0;
   std::optional<std::chrono::nanoseconds> lease_term;
   std::vector<std::string> command;
 };
@@ -52,6 +53,7 @@ void list_pools(const Context& context);
 void list_leases(const Context& context);
 void acquire(const Context& context, Request request);
 void release(const Context& context, const std::string& name);
+void print_connect_args(const Context& context, const std::string& name);
 
 struct Transfer {
   std::string name;

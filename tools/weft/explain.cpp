@@ -132,7 +132,8 @@ void add_paths(std::vector<Table>& tables, const base::Config& config, const Tri
   } catch (const Error& error) {
     add_verdict(paths, "verbs", false, error.what());
   }
-  add_verdict(paths, "nvme", false, "this version has no NVMe-oF path");
+  add_verdict(paths, "nvme", true,
+              verbs::has_adapters() ? "for block regions, over TCP or RDMA" : "for block regions, over TCP");
   tables.push_back(std::move(paths));
   tables.push_back(std::move(providers));
 }

@@ -20,6 +20,17 @@ bool runs_command(std::string_view name) { return name == "up" || name == "run";
 
 std::string as_typed(const std::string& text) { return text; }
 
+enum class Kind { memory, persistent, block };
+
+Kind parse_kind(const std::string& text) {
+  const std::string word = base::folded(text);
+  if (word == "memory" || word == "volatile") return Kind::memory;
+  if (word == "persistent") return Kind::persistent;
+  if (word == "block") return Kind::block;
+  base::fail(Errc::invalid_argument, "{} is not a kind; write memory, persistent or block",
+             base::cited(text));
+}
+
 /// An option whose text goes through `parse` into `target`.
 template <class T, class Parse>
 CLI::Option* add(CLI::App& app, const std::string& name, const char* type, T& target, Parse parse,
@@ -92,6 +103,8 @@ class CommandLine {
         "The pool's size (default: the pools in weft.toml, else 1G)");
     add(command, "--persistent", "SIZE", up_.persistent_bytes, base::parse_size,
         "The persistent pool's size, or 0 for none (default: those in weft.toml, else 1G)");
+    add(command, "--block", "SIZE", up_.block_bytes, base::parse_size,
+        "Also serve a block pool over NVMe/TCP, kept in --dir, else in memory");
     add(command, "--lease-term", "TIME", up_.lease_term, base::parse_duration,
         "How long a dead holder's lease lasts (default: 30s)");
   }
@@ -126,9 +139,14 @@ class CommandLine {
     add_json(add_command("leases", "List the leased regions", "leases", [this] { list_leases(context_); }));
 
     auto& take = add_command("acquire", "Lease a named region that lasts until it is released",
-                             "acquire --size 4G --name table", [this] { acquire(context_, request_); });
+                             "acquire --size 4G --name table", [this] {
+                               request_.block = kind_ == Kind::block;
+                               request_.persistent |= kind_ == Kind::persistent;
+                               acquire(context_, request_);
+                             });
     add(take, "--size", "SIZE", request_.size, base::parse_size, "Such as 4096, 64M or 1.5GiB")->required();
     take.add_option("--name", request_.name, "What others attach to it by")->required();
+    add(take, "--kind", "KIND", kind_, parse_kind, "memory, persistent or block (default: memory)");
     take.add_option("--pool", request_.pool, "Only from this pool");
     add(take, "--tier", "TIER", request_.tier, base::parse_tier,
         "any, latency, bandwidth, capacity or persistent");
@@ -140,6 +158,12 @@ class CommandLine {
                 [this] { release(context_, request_.name); })
         .add_option("NAME", request_.name, "The region")
         ->required();
+
+    auto& connect =
+        add_command("connect-args", "Print the arguments with which `nvme connect` attaches a block region",
+                    "connect-args disk | xargs sudo nvme connect",
+                    [this] { print_connect_args(context_, request_.name); });
+    connect.add_option("NAME", request_.name, "The region")->required();
   }
 
   void add_transfers() {
@@ -190,6 +214,7 @@ class CommandLine {
   UpOptions up_;
   RunOptions run_;
   Request request_;
+  Kind kind_ = Kind::memory;
   Transfer transfer_;
 };
 

@@ -149,12 +149,16 @@ int up(const Context& context, const UpOptions& options) try {
     words.push_back(fmt::format("--memory={}", options.memory_bytes.value_or(default_memory_bytes)));
   }
   const bool has_persistent =
-      !options.memory_bytes &&
-      std::any_of(config.pools.begin(), config.pools.end(), [](const auto& pool) { return pool.persistent; });
+      !options.memory_bytes && std::any_of(config.pools.begin(), config.pools.end(),
+                                           [](const auto& pool) { return pool.persistent && !pool.block; });
   if (const std::uint64_t size =
           options.persistent_bytes.value_or(has_persistent ? 0 : default_memory_bytes)) {
     words.insert(words.end(),
                  {fmt::format("--persistent={}", size), "--persistent-dir", directory / "persistent"});
+  }
+  if (options.block_bytes != 0) {
+    words.push_back(fmt::format("--block={}", options.block_bytes));
+    if (options.directory) words.insert(words.end(), {"--block-dir", directory / "block"});
   }
   Daemon agent("agent", words, signals, lifeline);
 

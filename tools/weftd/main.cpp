@@ -20,7 +20,7 @@ constexpr const char* examples = R"(Examples:
 
 struct Options {
   std::string config, directory, listen = "127.0.0.1:0", lease_term, join, memory, pool, address, persistent,
-                                 persistent_dir;
+                                 persistent_dir, block, block_dir;
   bool far_nodes = false;
 };
 
@@ -42,6 +42,13 @@ void add_pools(const Options& options, std::vector<base::PoolConfig>& pools) {
                      .directory = options.persistent_dir,
                      .persistent = true});
   }
+  if (!options.block.empty()) {
+    pools.push_back({.name = stem + "-block",
+                     .size_bytes = base::parse_size(options.block),
+                     .directory = options.block_dir,
+                     .persistent = !options.block_dir.empty(),
+                     .block = true});
+  }
 }
 
 void run(const Options& options) {
@@ -57,7 +64,7 @@ void run(const Options& options) {
         {options.pool.empty() ? base::host_name() : options.pool, base::parse_size(options.memory)}};
   } else if (!options.pool.empty()) {
     std::erase_if(config.pools, [&](const base::PoolConfig& pool) { return pool.name != options.pool; });
-    if (config.pools.empty()) {
+    if (config.pools.empty() && options.block.empty()) {
       base::fail(Errc::bad_configuration,
                  "weft.toml has no [[pool]] named {}; add one, or give --memory SIZE", options.pool);
     }
@@ -70,8 +77,9 @@ void run(const Options& options) {
 
 int parse_and_run(int argc, char** argv) {
   Options options;
-  CLI::App app("weft's Redfish service (--dir), or an agent that adds this host's memory to one (--join).",
-               "weftd");
+  CLI::App app(
+      "weft's Redfish service (--dir), or an agent that adds this host's memory and storage to one (--join).",
+      "weftd");
   app.footer(examples);
   app.set_version_flag("--version", "weftd " WEFT_VERSION);
   const auto add = [&](const char* group, const char* name, const char* type, std::string& value,
@@ -99,6 +107,12 @@ int parse_and_run(int argc, char** argv) {
   persistent->needs(
       add("Agent", "--persistent-dir", "DIR", options.persistent_dir, "Where that keeps its regions")
           ->needs(persistent));
+  CLI::Option* block =
+      add("Agent", "--block", "SIZE", options.block, "Also serve a block pool of this size over NVMe-oF")
+          ->needs(agent);
+  add("Agent", "--block-dir", "DIR", options.block_dir, "Where that keeps its volumes; by default in memory")
+      ->needs(block)
+      ->check([](const std::string& directory) { return directory.empty() ? "name a directory" : ""; });
   app.add_flag("--far-nodes", options.far_nodes, "Also serve each NUMA node that has no CPUs")
       ->group("Agent")
       ->needs(agent);

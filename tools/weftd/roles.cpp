@@ -5,18 +5,22 @@
 
 #include <csignal>
 #include <cstdio>
+#include <list>
 
 #include "base/error.hpp"
-#include "control/agents/memory_agent.hpp"
+#include "control/agents/pool_agent.hpp"
 #include "control/redfish/loopback.hpp"
 #include "control/service/service.hpp"
 #include "control/service/state_directory.hpp"
 #include "tools/weftd/addresses.hpp"
+#include "transports/nvme/target/open.hpp"
 #include "transports/server/open.hpp"
 
 namespace weft::daemon {
 namespace {
 
+using control::Enrolment;
+using control::PoolAgent;
 using control::Store;
 
 /// Call it before any thread starts. The signals are blocked and read from the descriptor, so a handler that
@@ -62,6 +66,19 @@ std::uint16_t listen_again(Store& store, std::uint16_t port,
   return port;
 }
 
+/// The pools of one kind, with what serves them and what offers them.
+struct Office {
+  std::unique_ptr<base::MemorySource> server{};
+  std::optional<control::PoolAgent> agent{};
+};
+
+/// Beyond loopback, a host's name can be overheard.
+bool needs_keys(const base::FabricConfig& fabric) {
+  const std::vector<std::string> addresses = fabric.addresses();
+  return !std::all_of(addresses.begin(), addresses.end(),
+                      [](const std::string& address) { return control::is_loopback(address_of(address)); });
+}
+
 }  // namespace
 
 void run_service(const base::Config& config, const std::string& directory, const std::string& listen) {
@@ -104,19 +121,31 @@ void run_agent(base::Config config, const std::string& address) {
 
   control::Loop loop;
   loop.stop_when_readable(std::move(signals));
-  const std::unique_ptr<base::MemorySource> server = server::open_memory_server(config);
   std::exception_ptr refusal;
-  control::MemoryAgent agent(loop, *server, config,
-                             {.on_ready = [&] { announce(pools); },
-                              .on_refusal =
-                                  [&](const Error& error) {
-                                    refusal = std::make_exception_ptr(error);
-                                    loop.stop();
-                                  }},
-                             hardware);
+  std::list<Office> offices;
+  const Enrolment::Events events{.on_ready =
+                                     [&, ready = std::make_shared<std::size_t>()] {
+                                       if (++*ready == offices.size()) announce(pools);
+                                     },
+                                 .on_refusal =
+                                     [&](const Error& error) {
+                                       refusal = std::make_exception_ptr(error);
+                                       loop.stop();
+                                     }};
+  for (const bool block : {false, true}) {
+    base::Config own = config;
+    std::erase_if(own.pools, [&](const base::PoolConfig& pool) { return pool.block != block; });
+    if (own.pools.empty()) continue;
+    Office& office = offices.emplace_back();
+    PoolAgent::Surroundings surroundings{hardware, {}};
+    office.server = block ? nvme::open_block_server(own, needs_keys(own.fabric), surroundings.rails)
+                          : server::open_memory_server(own);
+    office.agent.emplace(loop, *office.server, own, events, surroundings);
+  }
   loop.run();
+  // Where one kind is refused, the other's pools must not stay listed.
+  for (const Office& office : offices) office.agent->withdraw();
   if (refusal) std::rethrow_exception(refusal);
-  agent.withdraw();
 }
 
 }  // namespace weft::daemon

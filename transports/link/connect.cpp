@@ -41,7 +41,7 @@ bool Link::connect() noexcept {
       if (!call_->done) return false;
       const std::shared_ptr<tether::Call> call = std::move(call_);
       const tether::Message& reply = agreed(*call);
-      last_poll_ = {};
+      silence_.restart();
       if (state_ == State::dialling) return request_session(), false;
       session_.secret = reply.session;
       carrier_->meet(reply.text.get(), reply.session);
@@ -95,24 +95,18 @@ bool Link::has_outwaited() noexcept {
   return false;
 }
 
-// Time in which the caller was away counts for little, since the carrier may have needed it to move on.
 void Link::watch_silence() noexcept {
-  const Clock::time_point now = Clock::now();
-  silence_ = last_poll_ == Clock::time_point{} ? Clock::duration{}
-                                               : silence_ + std::min(now - last_poll_, context_.timeout / 4);
-  last_poll_ = now;
   // The only rail waits for its port, which may be back in time.
   if ((state_ == State::open && generation_ != tether_->generation()) ||
       (one_of_several_ && tether_->port_is_down())) {
     fail(WEFT_ERROR_PEER_LOST);
-  } else if (silence_ >= context_.timeout) {
+  } else if (silence_.has_lasted(context_.timeout)) {
     fail(WEFT_ERROR_TIMED_OUT);
   }
 }
 
 Clock::duration Link::prepare_to_sleep() noexcept {
-  // With no descriptor to wake it, a caller looks again after a small share of the time that it has waited.
-  const Clock::duration tick = std::clamp<Clock::duration>(silence_ / 16, 50us, 4ms);
+  const Clock::duration tick = silence_.tick();
   if (state_ != State::open || outwaiting_ != 0) return tick;
   // With room in the window, the backlog waits for nothing but a call.
   if (nothing_in_flight() && !stalled_) return {};

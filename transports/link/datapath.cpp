@@ -9,8 +9,7 @@ using program::Task;
 void Link::start(Task& task) noexcept {
   if (tasks_++ == 0) {
     context_.lane.region_id = 0;
-    last_poll_ = {};
-    silence_ = {};
+    silence_.restart();
     const bool outdated = generation_ != tether_->generation() || event_driven_ != context_.event_driven;
     if (state_ == State::open && outdated) close();
   }
@@ -35,7 +34,7 @@ bool Link::open_lane(std::uint64_t region_id, tether::Attachment& attachment) no
 void Link::adopt(Task& task) noexcept {
   context_.lane.region_id = 0;
   ++tasks_;
-  last_poll_ = {};
+  silence_.restart();
   task.issued = task.size;
   task.parts = 1;
   ++parts_;
@@ -142,7 +141,7 @@ bool Link::on_reply(std::span<const std::byte> reply) noexcept {
   Request& request = window.requests[header.slot];
   if (!request.has_parts || !request.sent || !request.batch.settle(reader)) return false;
 
-  last_poll_ = {};
+  silence_.restart();
   parts_ahead_ = parts_;
   overtaken_ = false;
   context_.stats.wire_bytes += reply.size();
@@ -162,7 +161,7 @@ void Link::end_part(Task& task, bool wrote) noexcept {
   --parts_;
   overtaken_ = window_->unanswered != 0 && parts_ahead_ == 0;
   if (parts_ahead_ != 0) --parts_ahead_;
-  if (!overtaken_) last_poll_ = {};
+  if (!overtaken_) silence_.restart();
   --task.parts;
   review(task);
 }

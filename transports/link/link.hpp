@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "transports/clock.hpp"
 #include "transports/link/carrier.hpp"
+#include "transports/link/silence.hpp"
 #include "transports/tether/attachments.hpp"
 
 namespace weft::link {
@@ -149,8 +149,7 @@ class Link {
   unsigned outwaiting_ = 0;  // a bit for each of those that may still be open
 
   program::TaskList backlog_;
-  Clock::duration silence_{};
-  Clock::time_point last_poll_{};  // zero if the server has been heard since
+  Silence silence_;
 
   // An adapter completes one-sided parts while its server is frozen. So while a request is unanswered, only
   // the parts that may stand in its way are a sign of life.

@@ -1,4 +1,5 @@
-// A pool on a DAX device. The first granule holds the catalogue, and each lease is a run of the others.
+// A pool on a DAX or block device. The first granule holds the catalogue, and each lease is a run of the
+// others.
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -130,9 +131,15 @@ std::unique_ptr<Plot> Device::create(std::uint64_t size_bytes) {
     give_back(offset);
     throw;
   }
-  std::memset(run->mapping().bytes().data(), 0, length);
-  // Or a crash could bring the last holder's data back.
-  run->mapping().commit(run->mapping().bytes());
+  // The zeros are flushed, or a crash could bring the last holder's data back.
+  if (pool_.block) {
+    errno = write_zeros(fd_.get(), offset, length);
+    if (errno != 0 || fdatasync(fd_.get()) != 0) base::fail_system("zero a volume on " + pool_.device);
+  } else {
+    const PmemMapping mapping = run->map();
+    std::memset(mapping.bytes().data(), 0, length);
+    mapping.commit(mapping.bytes());
+  }
   return run;
 }
 
@@ -162,8 +169,15 @@ decltype(OpenStore::kept) Device::recover() {
 }  // namespace
 
 OpenStore open_device(const base::PoolConfig& pool) {
-  base::Fd fd(open(pool.device.c_str(), O_RDWR | O_CLOEXEC));
-  if (!fd) base::fail_system(fmt::format("open {} for pool {}", pool.device, pool.name));
+  // A block device that is mounted, or part of another, refuses to be opened exclusively.
+  base::Fd fd(open(pool.device.c_str(), O_RDWR | O_CLOEXEC | (pool.block ? O_EXCL : 0)));
+  struct stat status {};
+  if (!fd || fstat(fd.get(), &status) != 0)
+    base::fail_system(fmt::format("open {} for pool {}", pool.device, pool.name));
+  if (pool.block ? S_ISCHR(status.st_mode) : S_ISBLK(status.st_mode)) {
+    base::fail(Errc::bad_configuration, "{} is {} block device; give pool {} kind = \"{}\"", pool.device,
+               pool.block ? "no" : "a", pool.name, pool.block ? "memory" : "block");
+  }
   lock_store(fd.get(), pool.device);
   const Geometry geometry = measure(fd.get(), pool.device);
   const std::uint64_t granule = std::max(geometry.alignment, Catalogue::size_bytes);
@@ -175,7 +189,7 @@ OpenStore open_device(const base::PoolConfig& pool) {
                pool.name, format_size(std::max(pool.size_bytes, granule)), pool.device, format_size(room));
   }
   // To fill a file's hole on a full disk raises SIGBUS.
-  if (struct stat status{}; fstat(fd.get(), &status) == 0 && S_ISREG(status.st_mode)) {
+  if (S_ISREG(status.st_mode)) {
     if (const int number = posix_fallocate(fd.get(), 0, static_cast<off_t>(end)))
       base::fail_system("reserve the blocks of " + pool.device, number);
   }

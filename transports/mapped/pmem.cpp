@@ -2,6 +2,7 @@
 
 #include <libpmem2.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <memory>
@@ -54,9 +55,18 @@ std::unique_ptr<pmem2_source, Deleter> source_of(int fd, std::string_view name) 
   return std::unique_ptr<pmem2_source, Deleter>(source);
 }
 
+// libpmem2 refuses these. They have only the page cache.
+bool is_block_device(int fd) noexcept {
+  struct stat status {};
+  return fstat(fd, &status) == 0 && S_ISBLK(status.st_mode);
+}
+
 }  // namespace
 
 Geometry measure(int fd, std::string_view name) {
+  if (is_block_device(fd))
+    return {static_cast<std::uint64_t>(std::max<off_t>(lseek(fd, 0, SEEK_END), 0)),
+            static_cast<std::uint64_t>(getpagesize())};
   const auto source = source_of(fd, name);
   Geometry geometry;
   check(library().pmem2_source_size(source.get(), &geometry.size_bytes), name);
@@ -66,6 +76,13 @@ Geometry measure(int fd, std::string_view name) {
 
 PmemMapping::PmemMapping(int fd, std::uint64_t offset, std::uint64_t length, bool writable) {
   constexpr std::string_view name = "the region's memory";
+  if (is_block_device(fd)) {
+    void* const start = mmap(nullptr, length, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd,
+                             static_cast<off_t>(offset));
+    if (start == MAP_FAILED) base::fail_system("map a block device");
+    bytes_ = {static_cast<std::byte*>(start), length};
+    return;
+  }
   const Library& pmem = library();
   pmem2_config* raw = nullptr;
   check(pmem.pmem2_config_new(&raw), name);
@@ -85,7 +102,9 @@ PmemMapping::PmemMapping(int fd, std::uint64_t offset, std::uint64_t length, boo
                                                         : "is a fence";
 }
 
-PmemMapping::~PmemMapping() { library().pmem2_map_delete(&map_); }
+PmemMapping::~PmemMapping() {
+  map_ != nullptr ? library().pmem2_map_delete(&map_) : munmap(bytes_.data(), bytes_.size());
+}
 
 base::Status PmemMapping::persist(program::Range range) const noexcept {
   if (flush_ != nullptr) {

@@ -10,7 +10,7 @@ struct pmem2_map;
 
 namespace weft::mapped {
 
-/// The size and the alignment of a regular file or a DAX device.
+/// The size and the alignment of a regular file, a DAX device or a block device.
 struct Geometry {
   std::uint64_t size_bytes = 0;
   std::uint64_t alignment = 0;

@@ -21,8 +21,9 @@ class Plot {
   Plot& operator=(const Plot&) = delete;
   virtual ~Plot() = default;
 
-  const PmemMapping& mapping() const noexcept { return mapping_; }
   const Terms& terms() const noexcept { return terms_; }
+
+  PmemMapping map() const { return {fd_, terms_.offset, terms_.length, true}; }
 
   /// A descriptor for a holder.
   virtual base::Fd share(bool writable) const = 0;
@@ -31,11 +32,11 @@ class Plot {
   virtual void erase() = 0;
 
  protected:
-  Plot(int fd, const Terms& terms) : terms_(terms), mapping_(fd, terms.offset, terms.length, true) {}
+  Plot(int fd, const Terms& terms) : fd_(fd), terms_(terms) {}
 
  private:
+  int fd_;
   Terms terms_;
-  PmemMapping mapping_;
 };
 
 /// Thread-safe, and locked against other processes while it or one of its plots lives.
@@ -57,12 +58,15 @@ struct OpenStore {
   std::vector<std::pair<std::unique_ptr<Plot>, base::Label>> kept{};
 };
 
-/// Both throw weft::Error, and then have changed nothing that was kept.
+/// These throw weft::Error, and then have changed nothing that was kept.
+OpenStore open_store(const base::PoolConfig& pool);
 OpenStore open_directory(const base::PoolConfig& pool);
 OpenStore open_device(const base::PoolConfig& pool);
 
 /// The same file, with its own offset, rights and locks.
 base::Fd reopen(int fd, bool writable);
+/// Of a file or a block device. The range keeps its blocks. Returns 0 or an errno.
+int write_zeros(int fd, std::uint64_t offset, std::uint64_t size) noexcept;
 /// Throws Errc::busy if another process has the pool's directory or device.
 void lock_store(int fd, const std::string& path);
 

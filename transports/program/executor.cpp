@@ -195,8 +195,12 @@ bool verify(std::span<const Step> steps, std::size_t values, std::size_t buffer_
 
 namespace {
 
-template <bool Coherent>
+enum class Medium { coherent, not_coherent, block };
+
+template <Medium On>
 Status run_steps(const Memory& memory, Run& run) noexcept {
+  constexpr bool coherent = On == Medium::coherent;
+  constexpr bool away = On == Medium::block;
   // Copies that no store to the region or to a value can alias stay in registers.
   const Memory region{memory.base, memory.bounds};
   const Step* const first = run.steps.data();
@@ -215,7 +219,7 @@ Status run_steps(const Memory& memory, Run& run) noexcept {
   };
 
   while (step != last) {
-    if constexpr (Coherent) {
+    if constexpr (coherent) {
       const Step* const walked = std::exchange(step, follow_pointers(region, step, last, values));
       fuel -= static_cast<std::int32_t>(step - walked);
       if (step == last) break;
@@ -229,9 +233,9 @@ Status run_steps(const Memory& memory, Run& run) noexcept {
       case Code::put: {
         const bool write = step->code == Code::put;
         if (const Status status = region.bounds.check(a, step->b, write)) return stop(status);
-        if ((step->flags & Step::bulk) != 0) return stop(WEFT_OK);
+        if (away || (step->flags & Step::bulk) != 0) return stop(WEFT_OK);
         fuel -= static_cast<std::int32_t>(step->cost()) - 1;
-        touch<Coherent>(memory, {region.base + a, step->b}, write, [&] {
+        touch<coherent>(memory, {region.base + a, step->b}, write, [&] {
           move_bytes(region.base + a, write, reinterpret_cast<std::byte*>(run.buffers + step->c), step->b);
         });
         if (!write && run.gets_done != nullptr) {
@@ -240,19 +244,21 @@ Status run_steps(const Memory& memory, Run& run) noexcept {
         break;
       }
       case Code::load:
-        if (const Status status = region.bounds.check(a, step->type, false)) return stop(status);
-        touch<Coherent>(memory, {region.base + a, step->type}, false,
+        if (const Status status = region.bounds.check(a, step->type, false); status != WEFT_OK || away)
+          return stop(status);
+        touch<coherent>(memory, {region.base + a, step->type}, false,
                         [&] { values[step->result] = load(region.base + a, step->type); });
         break;
       case Code::store:
-        if (const Status status = region.bounds.check(a, step->type, true)) return stop(status);
-        touch<Coherent>(memory, {region.base + a, step->type}, true,
+        if (const Status status = region.bounds.check(a, step->type, true); status != WEFT_OK || away)
+          return stop(status);
+        touch<coherent>(memory, {region.base + a, step->type}, true,
                         [&] { store(region.base + a, step->type, b); });
         break;
       case Code::atomic: {
         if (const Status status = region.bounds.check_atomic(a, step->op, step->type)) return stop(status);
         const std::uint64_t c = values[step->value_c] + step->c;
-        if constexpr (Coherent) {
+        if constexpr (coherent) {
           values[step->result] = apply_atomic(region.base + a, step->op, step->type, b, c);
         } else if (const Status status =
                        memory.coherence->atomic({a, b, c, step->op, step->type}, values[step->result])) {
@@ -261,6 +267,7 @@ Status run_steps(const Memory& memory, Run& run) noexcept {
         break;
       }
       case Code::persist:
+        if (away) return stop(region.bounds.check_persist(a, b));
         fuel -= static_cast<std::int32_t>(persist_cost) - 1;
         if (const Status status = persist(memory, a, b)) return stop(status);
         break;
@@ -289,7 +296,10 @@ Status run_steps(const Memory& memory, Run& run) noexcept {
 }  // namespace
 
 Status run(const Memory& memory, Run& run) noexcept {
-  return memory.coherence == nullptr ? run_steps<true>(memory, run) : run_steps<false>(memory, run);
+  if (!memory.bounds.block && memory.coherence == nullptr) [[likely]]
+    return run_steps<Medium::coherent>(memory, run);
+  return memory.bounds.block ? run_steps<Medium::block>(memory, run)
+                             : run_steps<Medium::not_coherent>(memory, run);
 }
 
 }  // namespace weft::program

@@ -21,6 +21,7 @@ struct Bounds {
   std::uint64_t size = 0;
   bool writable = false;
   bool persistent = false;
+  bool block = false;
 
   Status check(std::uint64_t offset, std::uint64_t extent, bool write) const noexcept {
     if (write && !writable) return WEFT_ERROR_READ_ONLY;
@@ -28,11 +29,12 @@ struct Bounds {
   }
 
   Status check_persist(std::uint64_t offset, std::uint64_t extent) const noexcept {
-    return persistent ? check(offset, extent, true) : WEFT_ERROR_UNSUPPORTED;
+    return persistent || block ? check(offset, extent, true) : WEFT_ERROR_UNSUPPORTED;
   }
 
   /// For a valid atomic.
   Status check_atomic(std::uint64_t offset, unsigned op, unsigned type) const noexcept {
+    if (block) return WEFT_ERROR_UNSUPPORTED;
     const Status status = check(offset, width_of(type), op != WEFT_ATOMIC_LOAD);
     return status == WEFT_OK && offset % width_of(type) != 0 ? WEFT_ERROR_MISALIGNED : status;
   }
@@ -72,7 +74,8 @@ struct Run {
 /// Whether the steps are safe to run with `values` values and `buffer_bytes` of buffers.
 bool verify(std::span<const Step> steps, std::size_t values, std::size_t buffer_bytes) noexcept;
 
-/// Runs verified steps until the last is done, one fails, or a bulk step is found to be in bounds.
+/// Runs verified steps until the last is done, one fails, or a bulk step is found to be in bounds. On a
+/// block region every step that touches it is one.
 Status run(const Memory& memory, Run& run) noexcept;
 
 }  // namespace weft::program

@@ -1,10 +1,26 @@
 #include "transports/program/layout.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.hpp"
 
 namespace weft::program {
+namespace {
+
+// The indices of the items by rising key. None if that is their own order.
+template <class T>
+std::vector<std::size_t> order_of(const std::vector<T>& items, std::uint64_t T::*key) {
+  if (std::is_sorted(items.begin(), items.end(), [&](const T& a, const T& b) { return a.*key < b.*key; }))
+    return {};
+  std::vector<std::size_t> order(items.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(),
+            [&](std::size_t a, std::size_t b) { return items[a].*key < items[b].*key; });
+  return order;
+}
+
+}  // namespace
 
 Layout::Layout(std::uint64_t block, std::span<const Dimension> dimensions) {
   if (dimensions.size() > WEFT_MAX_DIMENSIONS) {
@@ -32,6 +48,22 @@ Layout::Layout(std::uint64_t block, std::span<const Dimension> dimensions) {
     }
   }
   Shape::make_strided(block, dimensions_, shape);
+  sort_dimensions();
+}
+
+void Layout::sort_dimensions() {
+  ascending = shape;
+  origins = Shape::contiguous(shape.size);
+  const std::vector<std::size_t> order = order_of(dimensions_, &Dimension::stride);
+  if (order.empty()) return;
+  std::vector<Dimension> packed = dimensions_;
+  std::uint64_t stride = shape.block;
+  for (Dimension& dimension : packed) dimension.stride = std::exchange(stride, stride * dimension.count);
+  for (const auto* source : {&dimensions_, &packed}) {
+    for (const std::size_t index : order) sorted_dimensions_.push_back((*source)[index]);
+  }
+  Shape::make_strided(shape.block, std::span(sorted_dimensions_).first(order.size()), ascending);
+  Shape::make_strided(shape.block, std::span(sorted_dimensions_).last(order.size()), origins);
 }
 
 Layout::Layout(std::span<const Piece> pieces) {
@@ -55,11 +87,28 @@ Layout::Layout(std::span<const Piece> pieces) {
     position += piece.size;
   }
   if (pieces_.empty() || (pieces_.size() == 1 && pieces_[0].offset == 0)) {
-    shape = Shape::contiguous(position);
+    shape = ascending = origins = Shape::contiguous(position);
     return;
   }
   Shape::make_pieces(pieces_, shape);
   shape.positions = positions_;
+  sort_pieces();
+}
+
+void Layout::sort_pieces() {
+  ascending = shape;
+  origins = Shape::contiguous(shape.size);
+  const std::vector<std::size_t> order = order_of(pieces_, &Piece::offset);
+  if (order.empty()) return;
+  sorted_pieces_.resize(2 * order.size());
+  for (std::uint64_t rank = 0, position = 0; const std::size_t index : order) {
+    sorted_pieces_[rank] = pieces_[index];
+    sorted_pieces_[order.size() + rank++] = {positions_[index], pieces_[index].size};
+    sorted_positions_.push_back(std::exchange(position, position + pieces_[index].size));
+  }
+  Shape::make_pieces(std::span(sorted_pieces_).first(order.size()), ascending);
+  Shape::make_pieces(std::span(sorted_pieces_).last(order.size()), origins);
+  ascending.positions = origins.positions = sorted_positions_;
 }
 
 }  // namespace weft::program

@@ -8,6 +8,10 @@
 /// The handle of the C interface, which the data path reads directly.
 struct weft_layout {
   weft::program::Shape shape;
+  /// The same blocks in the order of their offsets, as far as they do not interleave, for a block device.
+  weft::program::Shape ascending;
+  /// Where each of those lies when the blocks are packed in `shape`'s order.
+  weft::program::Shape origins;
 };
 
 namespace weft::program {
@@ -23,9 +27,16 @@ class Layout : public weft_layout {
   Layout& operator=(const Layout&) = delete;
 
  private:
+  void sort_dimensions();
+  void sort_pieces();
+
   std::vector<Dimension> dimensions_;
   std::vector<Piece> pieces_;
   std::vector<std::uint64_t> positions_;
+  // Empty if the layout ascends as it is. The origins follow the ascending ones.
+  std::vector<Dimension> sorted_dimensions_;
+  std::vector<Piece> sorted_pieces_;
+  std::vector<std::uint64_t> sorted_positions_;
 };
 
 }  // namespace weft::program

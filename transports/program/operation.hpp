@@ -16,7 +16,7 @@ inline Chain& chain_of(const weft_op& op) noexcept { return static_cast<Chain&>(
 /// Whether an admitted operation may change anything at its server.
 inline bool writes(const weft_op& op) noexcept {
   if (op.kind == WEFT_OP_CHAIN) return chain_of(op).writes();
-  return op.kind == WEFT_OP_PUT || op.kind == WEFT_OP_SEND ||
+  return op.kind == WEFT_OP_PUT || op.kind == WEFT_OP_SEND || op.kind >= WEFT_OP_ZERO ||
          (op.kind == WEFT_OP_ATOMIC && op.atomic != WEFT_ATOMIC_LOAD);
 }
 
@@ -39,7 +39,7 @@ inline Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint6
 [[gnu::always_inline]] inline Status admit(const weft_op& op, const Bounds& bounds,
                                            std::uint64_t& size) noexcept {
   size = op.size;
-  if (op.buffer == nullptr && op.size != 0 && op.kind != WEFT_OP_PERSIST) return WEFT_ERROR_INVALID_ARGUMENT;
+  if (op.buffer == nullptr && op.size != 0 && op.kind < WEFT_OP_PERSIST) return WEFT_ERROR_INVALID_ARGUMENT;
   switch (op.kind) {
     case WEFT_OP_GET:
     case WEFT_OP_PUT: return admit_transfer(op, bounds, size);
@@ -52,9 +52,16 @@ inline Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint6
       if (op.chain == nullptr || !chain_of(op).complete()) return WEFT_ERROR_INVALID_ARGUMENT;
       chain_of(op).reset();
       return WEFT_OK;
-    case WEFT_OP_SEND: return op.size <= WEFT_MAX_MESSAGE ? WEFT_OK : WEFT_ERROR_LIMIT_EXCEEDED;
+    case WEFT_OP_SEND:
+      if (bounds.block) return WEFT_ERROR_UNSUPPORTED;
+      return op.size <= WEFT_MAX_MESSAGE ? WEFT_OK : WEFT_ERROR_LIMIT_EXCEEDED;
+    case WEFT_OP_ZERO:
+    case WEFT_OP_DISCARD:
+      if (!bounds.block) return WEFT_ERROR_UNSUPPORTED;
+      if (op.buffer != nullptr || op.buffer_layout != nullptr) return WEFT_ERROR_INVALID_ARGUMENT;
+      [[fallthrough]];
     case WEFT_OP_PERSIST:
-      // To ignore a layout would leave some of its blocks out.
+      // To ignore a layout would act on other bytes than were meant.
       return op.region_layout != nullptr ? WEFT_ERROR_INVALID_ARGUMENT
                                          : bounds.check_persist(op.offset, op.size);
   }

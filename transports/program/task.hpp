@@ -33,6 +33,7 @@ struct Task {
   std::uint64_t size = 0;
   std::uint64_t first = 0;
   std::uint64_t issued = 0;  ///< of `size`; the rest is not yet cut into parts
+  std::uint64_t word = 0;    ///< the buffer of a chain's load or store on a block region
 
   std::uint32_t parts = 0;        ///< in flight
   bool waiting = false;           ///< whether there is more to cut
@@ -41,7 +42,7 @@ struct Task {
   bool touched = false;           ///< whether a write of it may have landed
   bool listed = false;            ///< whether it is a chain whose steps go as one-sided transfers
   bool copied = false;            ///< whether its buffer has proved impossible to register
-  std::uint16_t rails_tried = 0;  ///< a bit for each
+  std::uint16_t rails_tried = 0;  ///< a bit for each; on a block region, a count of lost connections
   std::uint16_t step = 0;
   Status status = WEFT_OK;
 

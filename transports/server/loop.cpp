@@ -23,18 +23,8 @@ Loop::Loop(const base::FabricConfig& config, std::uint64_t server, Registry& reg
     : server_(server), registry_(registry), epoll_(epoll_create1(EPOLL_CLOEXEC)), switchboard_(config) {
   watch(EPOLL_CTL_ADD, thread_.bell().fd(), EPOLLIN);
   local_rail_ = listen_at({base::Rail::Kind::local, "weft-" + base::random_hex(16)}).rail();
-  std::vector<std::string> hosts = config.rails;
-  std::erase(hosts, config.address);
-  hosts.insert(hosts.begin(), config.address);
-  for (const std::string& given : hosts) {
-    const tether::Address address = listen_at(tether::ip_rail(given, 0));
-    if (const std::string host = address.host(); host == "0.0.0.0" || host == "::") {
-      base::fail(Errc::bad_configuration,
-                 "cannot serve memory at {}: clients are told this address, so name one that they can reach",
-                 host);
-    }
-    ip_rails_.push_back(address.rail());
-  }
+  for (const std::string& host : config.addresses())
+    ip_rails_.push_back(listen_at(tether::serving_rail(host, 0)).rail());
   sleep_set_.reserve(Switchboard::max_responders + 1);
   fabric::Library::prepare();
   thread_.start("weft-server", [this] { run(); });

@@ -37,7 +37,7 @@ base::ChunkId MemoryServer::expose(std::span<std::byte> memory) {
 
 base::Stock MemoryServer::open(const base::PoolConfig& pool,
                                const std::function<void(const std::string&)>& on_freed) {
-  mapped::OpenStore opened = pool.on_device() ? mapped::open_device(pool) : mapped::open_directory(pool);
+  mapped::OpenStore opened = mapped::open_store(pool);
   base::Stock stock{opened.size_bytes, opened.granule_bytes};
   for (auto& [plot, label] : opened.kept) {
     const auto chunk = std::make_shared<Chunk>(std::move(plot), label.size_bytes);
@@ -64,7 +64,8 @@ void MemoryServer::keep(base::ChunkId chunk, const base::Label& label) {
   found->plot()->keep(label);
 }
 
-base::Descriptor MemoryServer::grant(base::ChunkId chunk, base::Rights rights, base::Reach reach) {
+base::Descriptor MemoryServer::grant(base::ChunkId chunk, const base::Grantee& grantee) {
+  const auto& [rights, reach, lease] = grantee;
   const auto [token, granted] = registry_.grant(chunk, rights == base::Rights::read_write, reach);
   const std::uint64_t size_bytes = granted->chunk->memory(false).bounds.size;
   base::Descriptor descriptor{

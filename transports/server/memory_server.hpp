@@ -34,8 +34,7 @@ class MemoryServer final : public base::MemorySource {
   base::ChunkId create(const base::PoolConfig& pool, std::uint64_t size_bytes,
                        std::function<void()> on_freed) override;
   void keep(base::ChunkId chunk, const base::Label& label) override;
-  base::Descriptor grant(base::ChunkId chunk, base::Rights rights,
-                         base::Reach reach = base::Reach::any_path) override;
+  base::Descriptor grant(base::ChunkId chunk, const base::Grantee& grantee) override;
   void revoke(const base::Token& token) override;
   void destroy(base::ChunkId chunk) override;
 

@@ -10,10 +10,13 @@ Chunk::Chunk(const base::PoolConfig& pool, std::uint64_t size_bytes)
 Chunk::Chunk(std::span<std::byte> exposed) : inbox_(std::make_unique<program::Inbox>()), bytes_(exposed) {}
 
 Chunk::Chunk(std::unique_ptr<mapped::Plot> plot, std::uint64_t size_bytes)
-    : plot_(std::move(plot)), bytes_(plot_->mapping().bytes().first(size_bytes)) {}
+    : plot_(std::move(plot)),
+      mapping_(new mapped::PmemMapping(plot_->map())),
+      bytes_(mapping_->bytes().first(size_bytes)) {}
 
 Chunk::~Chunk() {
   segment_.reset();
+  mapping_.reset();
   plot_.reset();
   if (when_freed_) when_freed_();
 }
@@ -23,7 +26,7 @@ program::Memory Chunk::memory(bool writable) const noexcept {
   return {bytes_.data(),
           {bytes_.size(), writable, persistent},
           inbox_.get(),
-          persistent ? &plot_->mapping() : nullptr};
+          persistent ? mapping_.get() : nullptr};
 }
 
 mapped::Terms Chunk::terms(const Grant& /*grant*/) const noexcept {
@@ -38,7 +41,7 @@ base::Fd Chunk::share(const Grant& grant, bool writable) const {
 
 // The page cache does not see what an adapter writes, so a persist would take those pages for clean.
 bool Chunk::allows_keys(bool by_adapter) const noexcept {
-  return !(by_adapter && plot_ && plot_->mapping().cached());
+  return !(by_adapter && mapping_ && mapping_->cached());
 }
 
 base::ChunkId Registry::add(std::shared_ptr<Chunk> chunk, std::function<void()> on_freed) {

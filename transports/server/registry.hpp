@@ -49,6 +49,7 @@ class Chunk {
  private:
   std::unique_ptr<mapped::Segment> segment_;
   std::unique_ptr<mapped::Plot> plot_;
+  std::unique_ptr<const mapped::PmemMapping> mapping_;  // of the plot
   std::unique_ptr<program::Inbox> inbox_;
   std::span<std::byte> bytes_;
   int node_ = -1;

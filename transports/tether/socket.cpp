@@ -38,6 +38,16 @@ base::Rail ip_rail(const std::string& host, unsigned port) {
           bare_v6 ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port)};
 }
 
+base::Rail serving_rail(const std::string& host, unsigned port) {
+  const Address address(ip_rail(host, port));
+  if (const std::string digits = address.host(); digits == "0.0.0.0" || digits == "::") {
+    base::fail(Errc::bad_configuration,
+               "cannot serve memory at {}: clients are told this address, so name one that they can reach",
+               digits);
+  }
+  return address.rail();
+}
+
 Address::Address(const base::Rail& rail) {
   const std::string& text = rail.address;
   if (rail.kind == base::Rail::Kind::local) {
@@ -98,10 +108,14 @@ base::Rail Address::rail() const {
     const char* const name = reinterpret_cast<const sockaddr_un&>(storage_).sun_path + 1;
     return {base::Rail::Kind::local, {name, size_ - abstract_name_offset}};
   }
+  return ip_rail(host(), port());
+}
+
+unsigned Address::port() const noexcept {
   static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
   std::uint16_t port = 0;
   std::memcpy(&port, reinterpret_cast<const char*>(&storage_) + offsetof(sockaddr_in, sin_port), sizeof port);
-  return ip_rail(host(), ntohs(port));
+  return ntohs(port);
 }
 
 base::Fd Address::dial() const noexcept {
@@ -118,9 +132,15 @@ base::Fd Address::dial() const noexcept {
 
 base::Fd Address::listen() const {
   base::Fd fd(socket(storage_.ss_family, SOCK_STREAM | socket_flags, 0));
+  // Or the connections of a killed server would keep its successor from the port for a minute.
+  const int on = 1;
+  if (!is_local()) setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (!fd || bind(fd.get(), raw(), size_) != 0 || ::listen(fd.get(), SOMAXCONN) != 0) {
     const int number = errno;
-    base::fail_system(fmt::format("serve memory at {}", is_local() ? "a Unix socket" : host()), number);
+    base::fail_system(fmt::format("serve memory at {}", is_local()    ? "a Unix socket"
+                                                        : port() == 0 ? host()
+                                                                      : rail().address),
+                      number);
   }
   return fd;
 }

@@ -23,6 +23,7 @@ class Address {
   bool is_local() const noexcept { return storage_.ss_family == AF_UNIX; }
   /// Of an IP address, in digits.
   std::string host() const;
+  unsigned port() const noexcept;
   base::Rail rail() const;
   const sockaddr* raw() const noexcept { return reinterpret_cast<const sockaddr*>(&storage_); }
   /// This host's address on the way to this one, in digits. Throws Errc::no_path if no route leads there.
@@ -42,6 +43,9 @@ class Address {
 
 /// HOST:PORT, with an IPv6 host in brackets.
 base::Rail ip_rail(const std::string& host, unsigned port);
+
+/// The same in digits, for clients to be told. Throws weft::Error if it stands for every address.
+base::Rail serving_rail(const std::string& host, unsigned port);
 
 /// Gives no descriptor, and sets errno, if none waits.
 base::Fd accept_from(int listener) noexcept;

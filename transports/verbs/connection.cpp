@@ -63,9 +63,12 @@ Connection::Connection(Port port, const ibv_qp_init_attr_ex& wish, bool extended
   move_through(pair_.raw, id_.get(), {IBV_QPS_INIT});
 }
 
-void Connection::dial(std::string_view server, std::uint64_t secret) {
+void Connection::dial(std::string_view server, std::span<const std::byte> greeting, Reads reads) {
   server_ = server;
-  greeting_.secret = secret;
+  greeting_.assign(greeting.begin(), greeting.end());
+  if (reads == Reads::both_ways)
+    reads_served_ =
+        static_cast<std::uint8_t>(std::min(limits_of(pair_.raw->context).max_qp_rd_atom, max_reads));
   const tether::Address address({base::Rail::Kind::ip, server_});
   if (Library::get().rdma_resolve_addr(id_.get(), nullptr, const_cast<sockaddr*>(address.raw()),
                                        resolution_timeout_ms) != 0) {
@@ -83,8 +86,9 @@ bool Connection::advance() {
         break;
       case RDMA_CM_EVENT_ROUTE_RESOLVED: {
         const int reads = std::min(limits_of(pair_.raw->context).max_qp_init_rd_atom, max_reads);
-        rdma_conn_param terms{.private_data = &greeting_,
-                              .private_data_len = sizeof greeting_,
+        rdma_conn_param terms{.private_data = greeting_.data(),
+                              .private_data_len = static_cast<std::uint8_t>(greeting_.size()),
+                              .responder_resources = reads_served_,
                               .initiator_depth = static_cast<std::uint8_t>(reads),
                               .retry_count = most_retries,
                               .rnr_retry_count = most_retries,
@@ -93,15 +97,15 @@ bool Connection::advance() {
         break;
       }
       case RDMA_CM_EVENT_CONNECT_RESPONSE:
-        move_through(pair_.raw, id_.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS});
+        move_through(pair_.raw, id_.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}, reads_served_);
         result = library.rdma_establish(id_.get());
         if (result == 0) return true;
         break;
       default:
-        base::fail(
-            Errc::no_path,
-            "cannot connect to {} from {}: {} with status {}; try `rping`, or set the transport to fabric",
-            server_, port_.name, library.rdma_event_str(event->event), event->status);
+        base::fail(Errc::no_path,
+                   "cannot connect to {} from {}: {} with status {}; try `rping`, or set a transport that "
+                   "needs no RDMA",
+                   server_, port_.name, library.rdma_event_str(event->event), event->status);
     }
     if (result != 0) fail_to(fmt::format("connect to {} from {}", server_, port_.name));
   }

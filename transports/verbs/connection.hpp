@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <vector>
 
 #include "transports/verbs/library.hpp"
 #include "transports/verbs/port.hpp"
@@ -41,10 +42,14 @@ class Connection {
  public:
   Connection(Port port, const ibv_qp_init_attr_ex& wish, bool extended);
 
+  enum class Reads { of_server, both_ways };
+
   /// `server` is HOST:PORT.
-  void dial(std::string_view server, std::uint64_t secret);
+  void dial(std::string_view server, std::span<const std::byte> greeting, Reads reads);
   /// Moves the set-up on, and says whether it is done.
   bool advance();
+  /// After that: whether the server has disconnected, or the adapter is gone. It asks the kernel.
+  bool has_ended() noexcept { return next_event(channel_) != nullptr; }
 
   const Pair& pair() const noexcept { return pair_; }
   void close() noexcept {
@@ -59,7 +64,8 @@ class Connection {
   QueuePair owner_;
   Pair pair_;
   std::string server_;
-  Greeting greeting_;
+  std::vector<std::byte> greeting_;
+  std::uint8_t reads_served_ = 0;
 };
 
 }  // namespace weft::verbs

@@ -6,7 +6,7 @@
  *
  * Nothing here allocates, locks or logs, except that a queue connects to a server at its first
  * operation there and again after a failure, and registers a new pin at its next large transfer. On the
- * verbs path a large buffer with no pin is registered for the length of its transfer.
+ * verbs path a large buffer with no pin is registered for the length of its transfer, and over NVMe/RDMA any.
  */
 #pragma once
 
@@ -40,8 +40,12 @@ typedef enum weft_op_kind WEFT_ENUM_BASE {
   WEFT_OP_SEND = 5, /* up to WEFT_MAX_MESSAGE bytes, to the process that exposes the region */
   /* Makes what completed writes and stores have left in the `size` bytes at `offset` survive a crash or a
    * loss of power. It has no buffer or layout, needs the right to write, and gives WEFT_ERROR_UNSUPPORTED
-   * unless the region is persistent. */
-  WEFT_OP_PERSIST = 6
+   * unless the region is persistent or a block region. */
+  WEFT_OP_PERSIST = 6,
+  /* These two take a range in the same way, and only on a block region. The first makes it read as zeros. The
+   * second tells the target that its whole blocks are no longer needed, and leaves their contents open. */
+  WEFT_OP_ZERO = 7,
+  WEFT_OP_DISCARD = 8
 } weft_op_kind;
 
 /* Counts ended operations, in the caller's memory. */
@@ -131,11 +135,12 @@ WEFT_API int weft_queue_arm(weft_queue* queue);
 /* Totals since the queue was made. Operations on mapped regions are not counted. */
 typedef struct weft_queue_stats {
   size_t struct_size;
-  uint64_t messages;    /* sent; each has one reply */
+  uint64_t messages;    /* sent; each has one reply. NVMe commands count here */
   uint64_t one_sided;   /* RMA reads and writes */
   uint64_t round_trips; /* times that the queue started on a server with nothing in flight to it */
   uint64_t wire_bytes;  /* both ways, without the provider's own headers */
-  uint64_t doorbells;   /* lists of work requests handed to an adapter, on the verbs path */
+  uint64_t
+      doorbells; /* lists handed to an adapter on the verbs path, and to it or a socket on the nvme path */
 } weft_queue_stats;
 
 WEFT_API void weft_queue_query(const weft_queue* queue, weft_queue_stats* stats);

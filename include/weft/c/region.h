@@ -14,12 +14,16 @@ typedef enum weft_tier WEFT_ENUM_BASE {
 } weft_tier;
 
 enum {
-  WEFT_MAPPABLE = 1,     /* the region must have a pointer */
-  WEFT_READ_ONLY = 2,    /* the holder may not write */
-  WEFT_KEEP = 4,         /* the named region lasts until weft_release_name, with or without holders */
-  WEFT_ON_NODE = 8,      /* weft_request.node is meant */
-  WEFT_PERSISTENT = 16,  /* it can be persisted; with a name it is kept, and outlasts every restart */
-  WEFT_NOT_COHERENT = 32 /* other hosts map it, and the hardware does not keep their caches in step */
+  WEFT_MAPPABLE = 1,      /* the region must have a pointer */
+  WEFT_READ_ONLY = 2,     /* the holder may not write */
+  WEFT_KEEP = 4,          /* the named region lasts until weft_release_name, with or without holders */
+  WEFT_ON_NODE = 8,       /* weft_request.node is meant */
+  WEFT_PERSISTENT = 16,   /* it can be persisted; with a name it is kept, and outlasts every restart */
+  WEFT_NOT_COHERENT = 32, /* other hosts map it, and the hardware does not keep their caches in step */
+  WEFT_BLOCK = 64,        /* it is an NVMe namespace: never mapped, and without atomics */
+  WEFT_RDMA = 128,        /* these three are of a weft_nvme_target */
+  WEFT_HEADER_DIGESTS = 256,
+  WEFT_DATA_DIGESTS = 512
 };
 
 typedef struct weft_request {
@@ -27,7 +31,7 @@ typedef struct weft_request {
   uint64_t size;
   const char* pool; /* only this pool */
   const char* name; /* lets others attach */
-  uint32_t flags;   /* WEFT_MAPPABLE, WEFT_KEEP, WEFT_ON_NODE, WEFT_PERSISTENT */
+  uint32_t flags;   /* WEFT_MAPPABLE, WEFT_KEEP, WEFT_ON_NODE, WEFT_PERSISTENT, WEFT_BLOCK */
   weft_tier tier;
   uint32_t node; /* a NUMA node of this host, as the kernel numbers it */
 } weft_request;
@@ -58,6 +62,23 @@ WEFT_API weft_status weft_region_ticket(weft_region* region, const char** ticket
 /* Reaches a region by its ticket, with no service. Flags: WEFT_MAPPABLE, WEFT_READ_ONLY. */
 WEFT_API weft_status weft_redeem(weft_runtime* runtime, const char* ticket, uint32_t flags,
                                  weft_region** region);
+
+/* A namespace of an NVMe over Fabrics target that is not weft's to lease. Only `address` is needed. */
+typedef struct weft_nvme_target {
+  size_t struct_size;
+  const char* address;        /* HOST or HOST:PORT, by default on 4420; several, with commas, for fail-over */
+  const char* nqn;            /* of the subsystem; by default the only one that discovery finds there */
+  const char* host_nqn;       /* by default the one in /etc/nvme/hostnqn, else one made of the host's name */
+  const char* key;            /* the host's DH-HMAC-CHAP key, as "DHHC-1:00:...:" */
+  const char* controller_key; /* if set, the target must prove that it has this one */
+  uint32_t namespace_id;      /* by default the only one */
+  uint32_t flags;             /* WEFT_READ_ONLY, WEFT_RDMA, WEFT_HEADER_DIGESTS, WEFT_DATA_DIGESTS */
+} weft_nvme_target;
+
+/* Reaches the whole namespace as a block region, with no service and no lease. Its contents stay as they are.
+ */
+WEFT_API weft_status weft_connect_nvme(weft_runtime* runtime, const weft_nvme_target* target,
+                                       weft_region** region);
 
 #define WEFT_MAX_RANKS 64
 #define WEFT_WINDOW_HEADER 65536
@@ -100,8 +121,9 @@ typedef struct weft_region_info {
   const char* path_reason; /* what carries the traffic, and why no better path was open */
   uint64_t page_size;      /* of the memory behind the region; 0 if unknown */
   int32_t node;            /* the NUMA node that it is bound to on its own host, or -1 */
-  uint32_t flags;          /* WEFT_READ_ONLY, WEFT_PERSISTENT, WEFT_NOT_COHERENT */
+  uint32_t flags;          /* WEFT_READ_ONLY, WEFT_PERSISTENT, WEFT_NOT_COHERENT, WEFT_BLOCK */
   weft_path path;
+  uint32_t block_size; /* of a block region, where two queues must not write one block at a time; else 0 */
 } weft_region_info;
 
 WEFT_API void weft_region_query(const weft_region* region, weft_region_info* info);

@@ -40,7 +40,8 @@
   X(SERVICE_UNAVAILABLE, service_unavailable, 26, "the service cannot be reached")                 \
   X(NO_PATH, no_path, 27, "no path to the region is open")                                         \
   X(FORKED, forked, 28, "the handle belongs to the parent process; open a runtime after the fork") \
-  X(SYSTEM, system, 29, "the operating system or a library failed")
+  X(SYSTEM, system, 29, "the operating system or a library failed")                                \
+  X(DEVICE, device, 30, "the storage target has failed the command")
 
 #define WEFT_STATUS_ENUMERATOR(NAME, name, number, text) WEFT_ERROR_##NAME = (number),
 typedef enum weft_status WEFT_ENUM_BASE {

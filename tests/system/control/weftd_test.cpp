@@ -143,7 +143,9 @@ TEST(Tree, EveryResourceIsValidAndNoLinkIsDead) {
   if (!std::filesystem::exists(schemas)) GTEST_SKIP() << "the Redfish schemas are not at " << schemas;
   test::Fabric fabric(patient());
   fabric.add_agent();
+  fabric.add_agent({.memory = "", .config = "[[pool]]\nname = 'disks'\nkind = 'block'\nsize = '1M'"});
   const auto client = connect(fabric);
+  client->acquire({.size_bytes = 1, .block = true});
   client->acquire({.size_bytes = 1, .name = "kept", .keep = true});
   client->attach("kept", base::Rights::read);
   const test::Result result =
@@ -152,8 +154,9 @@ TEST(Tree, EveryResourceIsValidAndNoLinkIsDead) {
   if (result.err.find("No module named 'jsonschema'") != std::string::npos)
     GTEST_SKIP() << "python3-jsonschema is missing";
   EXPECT_EQ(result.status, 0) << result.err;
-  for (const char* type : {"ServiceRoot", "AggregationSource", "ConnectionMethod", "Fabric", "Endpoint",
-                           "Chassis", "MemoryDomain", "MemoryChunks", "Connection"}) {
+  for (const char* type :
+       {"ServiceRoot", "AggregationSource", "ConnectionMethod", "Fabric", "Endpoint", "Chassis",
+        "MemoryDomain", "MemoryChunks", "Connection", "Storage", "StoragePool", "Volume"}) {
     EXPECT_THAT(result.out, HasSubstr(fmt::format("{}\n", type)));
   }
 }

@@ -1,8 +1,10 @@
-#include "control/agents/memory_agent.hpp"
+#include "control/agents/pool_agent.hpp"
 
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "control/agents/memory_tree.hpp"
+#include "control/agents/storage_tree.hpp"
 #include "control/redfish/protocol.hpp"
 #include "control/redfish/resources.hpp"
 #include "control/redfish/routes.hpp"
@@ -15,17 +17,18 @@ constexpr const char* member_methods = "GET, HEAD, DELETE";
 
 }  // namespace
 
-MemoryAgent::MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config,
-                         Enrolment::Events events, const Hardware& hardware)
+PoolAgent::PoolAgent(Loop& loop, base::MemorySource& source, const base::Config& config,
+                     Enrolment::Events events, const Surroundings& surroundings)
     : loop_(loop),
       source_(source),
-      tree_(open_pools(config.pools), hardware),
+      tree_(open_pools(config.pools, surroundings)),
       enrolment_(
-          loop, config, tree_.fabric(),
+          loop, config, tree_->fabric(),
           [this](const Request& request, const Reply& reply) { handle(request, reply); }, std::move(events)) {
 }
 
-std::vector<Offer> MemoryAgent::open_pools(const std::vector<base::PoolConfig>& pools) {
+std::unique_ptr<const PoolTree> PoolAgent::open_pools(const std::vector<base::PoolConfig>& pools,
+                                                      const Surroundings& surroundings) {
   check_pools(pools);
   const auto on_freed = [this, &loop = loop_](const std::string& id) {
     loop.post([this, id] { forget(id); });
@@ -44,10 +47,11 @@ std::vector<Offer> MemoryAgent::open_pools(const std::vector<base::PoolConfig>& 
                  pool.name);
     }
   }
-  return offers;
+  if (pools.front().block) return std::make_unique<StorageTree>(offers, surroundings.rails);
+  return std::make_unique<MemoryTree>(offers, surroundings.hardware);
 }
 
-void MemoryAgent::handle(const Request& request, const Reply& reply) {
+void PoolAgent::handle(const Request& request, const Reply& reply) {
   const std::string path = path_of(request);
   const std::string id = uri::last_segment(path);
   if (path == uri::action(enrolment_.method(), "Poll")) {
@@ -58,33 +62,34 @@ void MemoryAgent::handle(const Request& request, const Reply& reply) {
     check_method(request, "POST");
     return reply(json_response(fence()));
   }
-  if (const base::PoolConfig* pool = tree_.pool_with_chunks_at(path))
+  if (const base::PoolConfig* pool = tree_->pool_with_chunks_at(path))
     return serve_chunks(*pool, request, reply);
-  if (tree_.pool_with_chunks_at(uri::parent(path)) != nullptr && chunks_.contains(id)) {
+  if (tree_->pool_with_chunks_at(uri::parent(path)) != nullptr && chunks_.contains(id)) {
     return serve_chunk(id, request, reply);
   }
-  if (path == tree_.connections()) return serve_connections(request, reply);
-  if (uri::parent(path) == tree_.connections() && connections_.contains(id))
+  if (path == tree_->connections()) return serve_connections(request, reply);
+  if (uri::parent(path) == tree_->connections() && connections_.contains(id))
     return serve_connection(id, request, reply);
 
-  const Json body = tree_.get(path);
+  const Json body = tree_->get(path);
   if (body.is_null()) refuse_missing(path);
   check_method(request, "GET, HEAD");
   reply(resource_response(body, "GET, HEAD"));
 }
 
-void MemoryAgent::serve_chunks(const base::PoolConfig& pool, const Request& request, const Reply& reply) {
+void PoolAgent::serve_chunks(const base::PoolConfig& pool, const Request& request, const Reply& reply) {
   check_method(request, collection_methods);
   if (request.method == "POST") return create(pool, Fields(body_of(request)), reply);
-  const std::string path = tree_.chunks(pool.name);
+  const std::string path = tree_->chunks(pool.name);
   std::vector<std::string> members;
   for (const auto& [id, chunk] : chunks_) {
     if (chunk.pool == pool.name) members.push_back(fmt::format("{}/{}", path, id));
   }
-  reply(resource_response(collection(path, "MemoryChunksCollection", members), collection_methods));
+  reply(resource_response(collection(path, Vocabulary::of(pool.block).collection, members),
+                          collection_methods));
 }
 
-void MemoryAgent::serve_chunk(const std::string& id, const Request& request, const Reply& reply) {
+void PoolAgent::serve_chunk(const std::string& id, const Request& request, const Reply& reply) {
   check_method(request, member_methods);
   if (request.method != "DELETE") return reply(resource_response(show_chunk(id), member_methods));
   // A chunk that is still being made is destroyed as soon as it is.
@@ -92,17 +97,17 @@ void MemoryAgent::serve_chunk(const std::string& id, const Request& request, con
   destroy(id, reply);
 }
 
-void MemoryAgent::serve_connections(const Request& request, const Reply& reply) {
+void PoolAgent::serve_connections(const Request& request, const Reply& reply) {
   check_method(request, collection_methods);
   if (request.method == "POST") return connect(Fields(body_of(request)), reply);
   std::vector<std::string> members;
   members.reserve(connections_.size());
-  for (const auto& [id, connection] : connections_) members.push_back(tree_.connections() + "/" + id);
-  reply(resource_response(collection(tree_.connections(), "ConnectionCollection", members),
+  for (const auto& [id, connection] : connections_) members.push_back(tree_->connections() + "/" + id);
+  reply(resource_response(collection(tree_->connections(), "ConnectionCollection", members),
                           collection_methods));
 }
 
-void MemoryAgent::serve_connection(const std::string& id, const Request& request, const Reply& reply) {
+void PoolAgent::serve_connection(const std::string& id, const Request& request, const Reply& reply) {
   check_method(request, member_methods);
   if (request.method != "DELETE") return reply(resource_response(show_connection(id), member_methods));
   const Connection& connection = connections_.at(id);
@@ -112,7 +117,7 @@ void MemoryAgent::serve_connection(const std::string& id, const Request& request
   reply({204});
 }
 
-void MemoryAgent::create(const base::PoolConfig& pool, const Fields& body, const Reply& reply) {
+void PoolAgent::create(const base::PoolConfig& pool, const Fields& body, const Reply& reply) {
   check_generation(body);
   const std::string id = body.identifier("Id");
   const std::uint64_t size_bytes = body.oem().number("SizeBytes");
@@ -150,7 +155,7 @@ void MemoryAgent::create(const base::PoolConfig& pool, const Fields& body, const
 }
 
 /// Answers 204 if the memory is free, and 202 if a process still holds it.
-void MemoryAgent::destroy(const std::string& id, const Reply& reply) {
+void PoolAgent::destroy(const std::string& id, const Reply& reply) {
   Chunk& chunk = chunks_.at(id);
   for (const std::string& connection : std::exchange(chunk.connections, {})) connections_.erase(connection);
   loop_.offload([this, memory = chunk.memory.value()] { source_.destroy(memory); },
@@ -161,17 +166,19 @@ void MemoryAgent::destroy(const std::string& id, const Reply& reply) {
                 });
 }
 
-void MemoryAgent::forget(const std::string& id) {
+void PoolAgent::forget(const std::string& id) {
   chunks_.erase(id);
   ended_.erase(id);
 }
 
-void MemoryAgent::connect(const Fields& body, const Reply& reply) {
+void PoolAgent::connect(const Fields& body, const Reply& reply) {
   check_generation(body);
   const std::string id = body.identifier("Id");
-  const std::vector<Fields> targets = body.objects("MemoryChunkInfo");
-  if (targets.size() != 1) base::fail(Errc::invalid_argument, "MemoryChunkInfo must name exactly one chunk");
-  const auto chunk = chunks_.find(uri::last_segment(targets[0].link("MemoryChunk")));
+  const Vocabulary& words = Vocabulary::of(tree_->is_block());
+  const std::vector<Fields> targets = body.objects(words.targets);
+  if (targets.size() != 1)
+    base::fail(Errc::invalid_argument, "{} must name exactly one chunk", words.targets);
+  const auto chunk = chunks_.find(uri::last_segment(targets[0].link(words.target)));
   if (chunk == chunks_.end() || !chunk->second.memory || ended_.contains(chunk->first)) {
     base::fail(Errc::not_found, "the region has been released");
   }
@@ -181,13 +188,14 @@ void MemoryAgent::connect(const Fields& body, const Reply& reply) {
     const base::Rights rights = writes ? base::Rights::read_write : base::Rights::read;
     const base::Reach reach =
         body.oem().flag("ThroughServer") ? base::Reach::through_server : base::Reach::any_path;
-    connections_.emplace(id, Connection{chunk->first, source_.grant(*chunk->second.memory, rights, reach)});
+    connections_.emplace(id,
+                         Connection{chunk->first, source_.grant(*chunk->second.memory, {rights, reach, id})});
     chunk->second.connections.insert(id);
   }
   reply(created_response(show_connection(id)));
 }
 
-void MemoryAgent::check_generation(const Fields& body) const {
+void PoolAgent::check_generation(const Fields& body) const {
   if (body.oem().number("Generation") != generation_) {
     base::fail(Errc::stale_epoch, "the request was sent before the last fence");
   }
@@ -195,7 +203,7 @@ void MemoryAgent::check_generation(const Fields& body) const {
 
 /// A create that a dead service sent, or a live one gave up on, may still be on its way. From here on it
 /// is refused, so the inventory lists all that the service has to account for.
-Json MemoryAgent::fence() {
+Json PoolAgent::fence() {
   Json chunks = Json::array();
   for (const auto& [id, chunk] : chunks_) {
     chunks.push_back({{"Id", id}, {"Pool", chunk.pool}, {"SizeBytes", chunk.size_bytes}});
@@ -210,16 +218,17 @@ Json MemoryAgent::fence() {
       {"Generation", ++generation_}, {"Chunks", std::move(chunks)}, {"Connections", std::move(connections)}};
 }
 
-Json MemoryAgent::show_chunk(const std::string& id) const {
+Json PoolAgent::show_chunk(const std::string& id) const {
   const Chunk& chunk = chunks_.at(id);
-  return chunk_resource(tree_.chunks(chunk.pool) + "/" + id, chunk.size_bytes,
-                        tree_.pool(chunk.pool).persistent);
+  return chunk_resource(tree_->chunks(chunk.pool) + "/" + id, chunk.size_bytes,
+                        tree_->pool(chunk.pool).persistent, tree_->is_block());
 }
 
-Json MemoryAgent::show_connection(const std::string& id) const {
+Json PoolAgent::show_connection(const std::string& id) const {
   const Connection& connection = connections_.at(id);
-  const std::string chunk = tree_.chunks(chunks_.at(connection.chunk).pool) + "/" + connection.chunk;
-  Json body = connection_resource(tree_.connections() + "/" + id, chunk, connection.descriptor.rights);
+  const std::string chunk = tree_->chunks(chunks_.at(connection.chunk).pool) + "/" + connection.chunk;
+  Json body = connection_resource(tree_->connections() + "/" + id, chunk, connection.descriptor.rights,
+                                  tree_->is_block());
   body["Oem"] = weft_oem("Connection", {{"Descriptor", base::to_text(connection.descriptor)}});
   return body;
 }

@@ -1,22 +1,29 @@
-// The agent that offers a memory server's pools to a service.
+// The agent that offers a memory server's pools, or a block server's, to a service.
 #pragma once
 
 #include <set>
 
 #include "base/memory_source.hpp"
 #include "control/agents/enrolment.hpp"
-#include "control/agents/memory_tree.hpp"
+#include "control/agents/hardware.hpp"
+#include "control/agents/pool_tree.hpp"
 
 namespace weft::control {
 
 /// It does as the service says and keeps no accounts. It runs on the loop's thread; the loop must outlive the
 /// source, and both must outlive the agent.
-class MemoryAgent {
+class PoolAgent {
  public:
-  /// Serves `config.pools` to `config.service`, listening on `config.fabric.address`, and shows the
-  /// host's `hardware`. Throws.
-  MemoryAgent(Loop& loop, base::MemorySource& source, const base::Config& config, Enrolment::Events events,
-              const Hardware& hardware = {});
+  /// What it shows beside its pools: the host's hardware for memory, and where the target listens for blocks.
+  struct Surroundings {
+    Hardware hardware;
+    std::vector<base::Rail> rails;
+  };
+
+  /// Serves `config.pools`, which are of one kind, to `config.service`, listening on `config.fabric.address`.
+  /// Throws.
+  PoolAgent(Loop& loop, base::MemorySource& source, const base::Config& config, Enrolment::Events events,
+            const Surroundings& surroundings = {});
 
   /// Takes its pools off the service. Call it once the loop has stopped.
   void withdraw() const { enrolment_.withdraw(); }
@@ -35,7 +42,8 @@ class MemoryAgent {
     base::Descriptor descriptor;
   };
 
-  std::vector<Offer> open_pools(const std::vector<base::PoolConfig>& pools);
+  std::unique_ptr<const PoolTree> open_pools(const std::vector<base::PoolConfig>& pools,
+                                             const Surroundings& surroundings);
   void handle(const Request& request, const Reply& reply);
   void serve_chunks(const base::PoolConfig& pool, const Request& request, const Reply& reply);
   void serve_chunk(const std::string& id, const Request& request, const Reply& reply);
@@ -56,7 +64,7 @@ class MemoryAgent {
   std::set<std::string> ended_;          ///< those of them that the service has deleted
   std::map<std::string, Connection> connections_;
   std::uint64_t generation_ = 0;
-  MemoryTree tree_;
+  const std::unique_ptr<const PoolTree> tree_;
   Enrolment enrolment_;
 };
 

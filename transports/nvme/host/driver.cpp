@@ -1,0 +1,252 @@
+// Turning tasks into commands, and taking their completions.
+#include "transports/nvme/host/driver.hpp"
+
+#include "transports/nvme/host/controller.hpp"
+
+namespace weft::nvme {
+namespace {
+
+using program::Task;
+
+constexpr std::uint64_t max_discard_bytes = std::uint64_t{1} << 30;
+
+base::Status status_of(const Completion& completion) noexcept {
+  if (completion.code() == Code::write_protected) return WEFT_ERROR_READ_ONLY;
+  return completion.succeeded() ? WEFT_OK : WEFT_ERROR_DEVICE;
+}
+
+const program::Step& step_of(const Task& task) noexcept {
+  return program::chain_of(task.op).steps()[task.step];
+}
+
+bool is_persist(const Task& task) noexcept {
+  return task.bulk ? step_of(task).code == program::Code::persist : task.op.kind == WEFT_OP_PERSIST;
+}
+
+// The executor has found that the step it stopped at is in bounds.
+void begin_step(Task& task) noexcept {
+  using enum program::Code;
+  const program::Step& step = step_of(task);
+  const std::span values = program::chain_of(task.op).values();
+  const std::uint64_t operand = values[step.value_b] + step.b;
+  task.bulk = true;
+  task.write = step.code == put || step.code == store;
+  task.offset = values[step.value_a] + step.a;
+  task.word = step.code == store ? operand : 0;
+  task.buffer =
+      step.has_buffer() ? reinterpret_cast<std::byte*>(step.c) : reinterpret_cast<std::byte*>(&task.word);
+  task.size = step.has_buffer() ? step.b : step.code == persist ? operand : step.type;
+  task.issued = 0;
+}
+
+void end_step(Task& task) noexcept {
+  const program::Step& step = step_of(task);
+  if (step.code == program::Code::load) program::chain_of(task.op).values()[step.result] = task.word;
+  task.bulk = task.touched = false;
+  ++task.step;
+}
+
+}  // namespace
+
+void Driver::start(Task& task) noexcept {
+  if (tasks_++ == 0) {
+    context_.lane.region_id = 0;
+    silence_.restart();
+    if (queue_.wire && queue_.bond->ended) queue_ = {};
+  }
+  if (task.op.kind == WEFT_OP_CHAIN) return resume(task);
+  review(task);
+}
+
+// Runs a chain up to its next step that needs the namespace.
+void Driver::resume(Task& task) noexcept {
+  program::Chain& chain = program::chain_of(task.op);
+  program::Run run{.steps = chain.steps(), .values = chain.values().data(), .next = task.step};
+  for (; (task.status = program::run({.bounds = bounds_}, run)) == WEFT_OK && run.next != run.steps.size();
+       ++run.next) {
+    task.step = static_cast<std::uint16_t>(run.next);
+    begin_step(task);
+    if (task.size != 0) return review(task);
+  }
+  task.step = static_cast<std::uint16_t>(run.next);
+  --tasks_;
+  context_.ended.push(task);
+}
+
+// Puts a task in line if it has more to cut, and else moves it on once nothing of it is in flight.
+void Driver::review(Task& task) noexcept {
+  if (task.queued) return;
+  if (task.status == WEFT_OK && task.issued < task.size) {
+    task.queued = true;
+    return backlog_.push(task);
+  }
+  if (task.parts != 0) return;
+  if (task.status == WEFT_OK && task.bulk) return end_step(task), resume(task);
+  --tasks_;
+  context_.ended.push(task);
+}
+
+void Driver::flush() noexcept {
+  if (!busy() || (!queue_.wire && !connect())) return;
+  while (!backlog_.empty() && !blocked_ && !queue_.bond->ended) {
+    Task& task = backlog_.front();
+    if (task.status == WEFT_OK && task.issued < task.size) {
+      blocked_ = idle_.empty() || !cut_next(task);
+    } else {
+      backlog_.pop().queued = false;
+      review(task);
+    }
+  }
+  if (queue_.wire->flush()) ++context_.stats.doorbells;
+}
+
+// False if it has to wait for a completion.
+bool Driver::cut_next(Task& task) noexcept {
+  Slot& slot = *idle_.top() = {};
+  if (task.op.kind == WEFT_OP_DISCARD) return cut_discard(task, slot);
+  if (!is_persist(task)) return cut_transfer(task, slot);
+
+  // What was written before the target lost its cache cannot be flushed any more.
+  if (const unsigned losses = controller_->cache_losses;
+      std::exchange(cache_losses_seen_, losses) != losses) {
+    controller_->cache_losses_told = losses;
+    task.touched = true;
+    task.fail(WEFT_ERROR_PEER_LOST);
+    return true;
+  }
+  slot = {.task = &task, .cut = {.length = task.size}};
+  post(slot, {.opcode = io::flush});
+  return true;
+}
+
+bool Driver::cut_transfer(Task& task, Slot& slot) noexcept {
+  Wire& wire = *queue_.wire;
+  const bool zeros = task.op.kind == WEFT_OP_ZERO;
+  const bool in_place = zeros ? limits().has_write_zeroes : !task.copied;
+  const Cut cut = plan(task, {limits().block_bytes, limits().max_transfer_bytes, IoQueue::large_stage_bytes,
+                              !in_place ? UINT64_MAX
+                              : zeros   ? 0
+                                        : wire.min_borrowed_bytes()});
+  if (task.write && is_written(cut.blocks)) return false;
+  if (cut.direct) {
+    // Other loans may be what keeps this one from being made.
+    if (!zeros && !wire.borrow(id_of(slot), {cut.data, cut.length}, !task.write))
+      return task.copied = in_flight() == 0;
+  } else if (cut.blocks.size() <= IoQueue::small_stage_bytes) {
+    slot.stage = small_stage(slot);
+  } else if (idle_stages_.empty()) {
+    return false;
+  } else {
+    slot.stage = idle_stages_.pop();
+  }
+  slot = {&task, cut, task.write, task.write && cut.edges.size() != 0, slot.stage};
+  post_transfer(slot);
+  return true;
+}
+
+// Only whole blocks can be given up, and a target may ignore even those.
+bool Driver::cut_discard(Task& task, Slot& slot) noexcept {
+  const std::uint64_t block = limits().block_bytes;
+  const std::uint64_t begin = (task.offset + task.issued + block - 1) / block * block;
+  const std::uint64_t end = std::min((task.offset + task.size) / block * block, begin + max_discard_bytes);
+  if (begin >= end || !limits().has_deallocate) return task.issued = task.size, true;
+  if (is_written({begin, end})) return false;
+  const BlockRange range{.blocks = static_cast<std::uint32_t>((end - begin) / block), .first = begin / block};
+  slot = {&task, {task.issued, end - task.offset - task.issued, {begin, end}}, true};
+  std::memcpy(small_stage(slot), &range, sizeof range);
+  post(slot, {.opcode = io::dataset_management, .dword11 = io::deallocate},
+       {small_stage(slot), sizeof range});
+  return true;
+}
+
+// Two writes of one block would each put back what they had read of the other's bytes.
+bool Driver::is_written(const Span& blocks) const noexcept {
+  std::size_t left = writes_;
+  for (const Slot* slot = slots_.data(); left != 0; ++slot) {
+    if (!slot->writes) continue;
+    if (slot->cut.blocks.meets(blocks)) return true;
+    --left;
+  }
+  return false;
+}
+
+std::byte* Driver::small_stage(const Slot& slot) const noexcept {
+  return queue_.wire->memory().data() + id_of(slot) * IoQueue::small_stage_bytes;
+}
+
+void Driver::post_transfer(Slot& slot) noexcept {
+  const Cut& cut = slot.cut;
+  const Span& blocks = slot.reading_edges ? cut.edges : cut.blocks;
+  const bool write = slot.writes && !slot.reading_edges;
+  if (write && !cut.direct) copy_staged(*slot.task, cut, slot.stage);
+  std::byte* const data = cut.direct ? cut.data : slot.stage + (blocks.begin - cut.blocks.begin);
+  const int shift = std::countr_zero(limits().block_bytes);
+  const std::uint64_t first = blocks.begin >> shift;
+  post(slot,
+       {.opcode = data == nullptr ? io::write_zeroes
+                  : write         ? io::write
+                                  : io::read,
+        .dword10 = static_cast<std::uint32_t>(first),
+        .dword11 = static_cast<std::uint32_t>(first >> 32),
+        .dword12 = static_cast<std::uint32_t>((blocks.size() >> shift) - 1)},
+       {data, data == nullptr ? 0 : blocks.size()});
+}
+
+// The slot is the top of the idle ones, unless it is in flight already and has just read its edges.
+void Driver::post(Slot& slot, Command command, std::span<std::byte> data) noexcept {
+  const bool fresh = !idle_.empty() && idle_.top() == &slot;
+  if (fresh) {
+    idle_.pop();
+    ++slot.task->parts;
+    slot.task->issued += slot.cut.length;
+    writes_ += slot.writes;
+  }
+  context_.stats.round_trips += in_flight() == 1;
+  ++context_.stats.messages;
+  context_.stats.wire_bytes += data.size();
+  command.id = id_of(slot);
+  command.space = limits().space;
+  queue_.wire->post(command, data);
+}
+
+bool Driver::poll() noexcept {
+  if (!busy()) return false;
+  bool heard = false;
+  if (queue_.wire) {
+    for (const Completion& completion : queue_.wire->poll(heard)) complete(completion);
+  }
+  watch(heard);
+  flush();
+  return heard;
+}
+
+void Driver::complete(const Completion& completion) noexcept {
+  Slot& slot = slots_[completion.id];
+  Task& task = *slot.task;
+  if (completion.blames_path()) {
+    blamed_ = {Fault::Kind::broken, "it says that the namespace cannot be reached this way"};
+    return;
+  }
+  const base::Status status = status_of(completion);
+  if (std::exchange(slot.reading_edges, false)) {
+    if (status == WEFT_OK && task.status == WEFT_OK) return post_transfer(slot);
+  } else if (slot.writes) {
+    task.touched |= status != WEFT_ERROR_READ_ONLY;
+  } else if (status == WEFT_OK && slot.stage != nullptr) {
+    copy_staged(task, slot.cut, slot.stage);
+  }
+  task.fail(status);
+  release(slot);
+  review(task);
+}
+
+void Driver::release(Slot& slot) noexcept {
+  --slot.task->parts;
+  writes_ -= slot.writes;
+  if (slot.stage != nullptr && slot.stage != small_stage(slot)) idle_stages_.push(slot.stage);
+  slot = {};
+  idle_.push(&slot);
+  blocked_ = false;
+}
+
+}  // namespace weft::nvme

@@ -1,0 +1,89 @@
+// One queue's way to one block region: its I/O queue, and the tasks on it.
+#pragma once
+
+#include "transports/link/link.hpp"
+#include "transports/nvme/host/limits.hpp"
+#include "transports/nvme/host/plan.hpp"
+
+namespace weft::nvme {
+
+class Controller;
+
+/// Belongs to its queue's thread, and never waits. Its calls are those of a link::Link.
+///
+/// When its connection is lost, it takes back what was in flight and sends that again on the next. Every
+/// command can be repeated, since no other queue writes its blocks.
+class Driver {
+ public:
+  Driver(std::shared_ptr<Controller> controller, const program::Bounds& bounds,
+         link::Context& context) noexcept;
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  ~Driver();
+
+  const Controller& controller() const noexcept { return *controller_; }
+  bool busy() const noexcept { return tasks_ != 0; }
+
+  void start(program::Task& task) noexcept;
+  void flush() noexcept;
+  bool poll() noexcept;
+  Clock::duration prepare_to_sleep() noexcept;
+  int wait_fd() const noexcept { return queue_.wire ? queue_.wire->wait_fd() : -1; }
+  void abandon() noexcept;
+
+ private:
+  /// A command in flight, whose id is its place among the slots.
+  struct Slot {
+    program::Task* task = nullptr;
+    Cut cut{};
+    bool writes = false;  ///< now, or once it has read its edges
+    bool reading_edges = false;
+    std::byte* stage = nullptr;
+  };
+
+  // driver.cpp: tasks and their commands.
+  void resume(program::Task& task) noexcept;
+  void review(program::Task& task) noexcept;
+  bool cut_next(program::Task& task) noexcept;
+  bool cut_transfer(program::Task& task, Slot& slot) noexcept;
+  bool cut_discard(program::Task& task, Slot& slot) noexcept;
+  bool is_written(const Span& blocks) const noexcept;
+  void post_transfer(Slot& slot) noexcept;
+  void post(Slot& slot, Command command, std::span<std::byte> data = {}) noexcept;
+  void complete(const Completion& completion) noexcept;
+  void release(Slot& slot) noexcept;
+  std::uint16_t id_of(const Slot& slot) const noexcept {
+    return static_cast<std::uint16_t>(&slot - slots_.data());
+  }
+  std::byte* small_stage(const Slot& slot) const noexcept;
+  std::size_t in_flight() const noexcept { return queue_.wire ? limits().depth - idle_.size() : 0; }
+  const Limits& limits() const noexcept { return queue_.bond->limits; }
+
+  // recovery.cpp: getting an I/O queue, and losing it.
+  bool connect() noexcept;
+  void watch(bool heard) noexcept;
+  void drop(const Fault& fault, base::Status verdict) noexcept;
+  void take_back(base::Status if_hopeless) noexcept;
+  void fail_backlog(base::Status status) noexcept;
+
+  const std::shared_ptr<Controller> controller_;
+  const program::Bounds bounds_;
+  link::Context& context_;
+  IoQueue queue_;
+
+  std::size_t tasks_ = 0;
+  program::TaskList backlog_;
+  bool blocked_ = false;  // whether the first in line waits for a completion
+  std::size_t writes_ = 0;
+  link::Silence silence_;
+  Fault blamed_;  // by a completion
+  /// Until then, a controller that is lost may still run writes of this queue. Zero if none may.
+  Clock::time_point haunted_until_{};
+  unsigned cache_losses_seen_;
+
+  link::Stack<Slot, max_depth> idle_;
+  link::Stack<std::byte, IoQueue::large_stages> idle_stages_;
+  std::array<Slot, max_depth> slots_;
+};
+
+}  // namespace weft::nvme

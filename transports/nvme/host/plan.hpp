@@ -1,0 +1,43 @@
+// Cutting a transfer of any bytes into commands on whole blocks. No I/O.
+#pragma once
+
+#include "transports/program/task.hpp"
+
+namespace weft::nvme {
+
+struct Rules {
+  std::uint64_t block_bytes;
+  std::uint64_t max_transfer_bytes;
+  std::uint64_t max_stage_bytes;
+  std::uint64_t min_direct_bytes;  ///< UINT64_MAX if all must be staged
+};
+
+/// A range of the namespace, in bytes.
+struct Span {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+
+  std::uint64_t size() const noexcept { return end - begin; }
+  bool meets(const Span& other) const noexcept { return begin < other.end && other.begin < end; }
+};
+
+/// One command's share of a transfer, whose bytes are ranked in the order of their offsets.
+struct Cut {
+  std::uint64_t rank = 0;
+  std::uint64_t length = 0;
+  Span blocks{};
+  /// The blocks among those that hold other bytes too, which a write must read first. It may be empty.
+  Span edges{};
+  bool direct = false;  ///< whether the blocks are exactly the bytes at `data`
+  std::byte* data = nullptr;
+};
+
+/// The next cut of the task's transfer, from `issued`. A write takes in only blocks that it touches, since
+/// others may be another queue's. A read also takes in short gaps.
+Cut plan(const program::Task& task, const Rules& rules) noexcept;
+
+/// Copies a cut's bytes between the task's buffer and a stage that stands for the cut's blocks, in the task's
+/// direction. A task with no buffer writes zeros.
+void copy_staged(const program::Task& task, const Cut& cut, std::byte* stage) noexcept;
+
+}  // namespace weft::nvme
