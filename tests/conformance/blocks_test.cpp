@@ -61,8 +61,9 @@ TEST_F(Blocks, ZeroClearsExactlyItsRange) {
     copy(memory, array);
     return verdict << "; " << size << " bytes at " << offset;
   }));
+  // Linux's target fails Write Zeroes on a loop device that may punch no holes.
   EXPECT_EQ(cost_of(queue, [&] { EXPECT_OK(queue.execute(Operation::zero(region, 0, 1_MiB))); }).wire_bytes,
-            0U);
+            site.way().name.starts_with("nvmet") ? 1_MiB : 0);
 }
 
 TEST_F(Blocks, DiscardLeavesAloneWhatIsNotAWholeBlockOfItsRange) {

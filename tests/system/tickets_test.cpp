@@ -29,7 +29,7 @@ TEST_P(Tickets, EmbeddedRegionIsSharedForAsLongAsItsHolderKeepsIt) {
         EXPECT_OK(queue.put(region, 0, noise(1_MiB, 2)));
         EXPECT_OK(queue.atomic(region, 0, Atomic::add, 0UL));
         say("written");
-        EXPECT_ERROR(queue.wait_until(region, 0, Compare::equal, 0UL, patience), lease_ended);
+        EXPECT_ERROR(queue.wait_until(region, 8, Compare::equal, 0UL, patience), lease_ended);
       },
       GetParam());
   const Runtime runtime = open_alone();

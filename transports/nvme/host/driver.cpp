@@ -122,7 +122,7 @@ bool Driver::cut_next(Task& task) noexcept {
 bool Driver::cut_transfer(Task& task, Slot& slot) noexcept {
   Wire& wire = *queue_.wire;
   const bool zeros = task.op.kind == WEFT_OP_ZERO;
-  const bool in_place = zeros ? limits().has_write_zeroes : !task.copied;
+  const bool in_place = zeros ? limits().has_write_zeroes && !zeroing_fails_ : !task.copied;
   const Cut cut = plan(task, {limits().block_bytes, limits().max_transfer_bytes, IoQueue::large_stage_bytes,
                               !in_place ? UINT64_MAX
                               : zeros   ? 0
@@ -227,7 +227,14 @@ void Driver::complete(const Completion& completion) noexcept {
     blamed_ = {Fault::Kind::broken, "it says that the namespace cannot be reached this way"};
     return;
   }
-  const base::Status status = status_of(completion);
+  base::Status status = status_of(completion);
+  // A target may offer these commands over a device that has neither, as Linux's does.
+  if (status == WEFT_ERROR_DEVICE && task.op.kind == WEFT_OP_DISCARD) status = WEFT_OK;
+  if (status == WEFT_ERROR_DEVICE && task.op.kind == WEFT_OP_ZERO && slot.cut.direct) {
+    zeroing_fails_ = true;
+    task.issued = std::min(task.issued, slot.cut.rank);
+    status = WEFT_OK;
+  }
   if (std::exchange(slot.reading_edges, false)) {
     if (status == WEFT_OK && task.status == WEFT_OK) return post_transfer(slot);
   } else if (slot.writes) {

@@ -74,6 +74,7 @@ class Driver {
   std::size_t tasks_ = 0;
   program::TaskList backlog_;
   bool blocked_ = false;  // whether the first in line waits for a completion
+  bool zeroing_fails_ = false;  // so that zeros are written as any bytes are
   std::size_t writes_ = 0;
   link::Silence silence_;
   Fault blamed_;  // by a completion
