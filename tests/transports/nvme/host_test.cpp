@@ -1,4 +1,6 @@
 // The host, against targets that have limits, fail, and break the protocol.
+#include <random>
+
 #include "tests/transports/nvme/rig.hpp"
 #include "transports/nvme/chap.hpp"
 
@@ -246,6 +248,51 @@ TEST_F(NvmeHost, EachCommandEndsOnceThoughConnectionsAreCut) {
   EXPECT_GT(relay.connections(), 10U);
   const Bytes landed = rig.contents();
   EXPECT_TRUE(same_bytes(std::span(landed).first(count * piece), std::span(bytes).first(count * piece)));
+}
+
+TEST_F(NvmeHost, OverlappingWritesLandInOrderThoughConnectionsAreCutAndZeroingFails) {
+  const Region region = connect();
+  relay.set_hook([](Passing& passing) {
+    if (passing.is_io(Type::command, io::write_zeroes)) view<pdu::Capsule>(passing.pdu).command.space = 2;
+    if (passing.is_io(Type::completion, io::write_zeroes))
+      view<pdu::Answer>(passing.pdu).completion.status = nvme::Completion::of(Code::write_fault).status;
+  });
+  const Bytes bytes = noise(rig.size, 1);
+  Bytes model = bytes;
+  ASSERT_OK(queue.put(region, 0, bytes));
+  std::mt19937_64 random(1);
+  for (int count = 0; count < 300; ++count) {
+    const std::uint64_t size = count % 10 == 0 ? 700'001 : 1 + random() % 9000;
+    const std::uint64_t offset = random() % 800'000;
+    const auto source = std::span(bytes).subspan(random() % 1_MiB, size);
+    const bool zeros = count % 7 == 0;
+    ASSERT_OK(queue.prepare(zeros ? Operation::zero(region, offset, size)
+                                  : Operation::put(region, offset, source)));
+    for (std::uint64_t at = 0; at < size; ++at) model[offset + at] = zeros ? std::byte{0} : source[at];
+  }
+  queue.submit();
+  std::array<Completion, 25> some;
+  while (const std::size_t reaped = queue.reap(some, some.size())) {
+    for (const Completion& completion : std::span(some).first(reaped)) EXPECT_OK(completion.error());
+    relay.cut();
+  }
+  EXPECT_TRUE(same_bytes(rig.contents(), model));
+}
+
+TEST_F(NvmeHost, NoQueueStartsAgainWhileAnotherKindOfTargetMayRunALostWrite) {
+  std::atomic<bool> written = false;
+  relay.set_hook([&](Passing& passing) {
+    if (auto* const identity = passing.identity<ControllerIdentity>(nvme::identify::controller))
+      identity->model.set("Linux");
+    if (passing.is_io(Type::command, io::write) && !written.exchange(true))
+      view<pdu::Header>(passing.pdu).type = Type{0x77};
+  });
+  const Region region = connect();
+  EXPECT_FALSE(succeeded(runtime.queue({.timeout = 500ms}).put(region, 0, noise(512, 1))));
+  EXPECT_TRUE(written);
+  EXPECT_ERROR(runtime.queue({.timeout = 500ms}).put(region, 0, noise(512, 2)), peer_lost);
+  relay.set_hook({});
+  EXPECT_TRUE(all_zero(rig.contents()));
 }
 
 TEST_F(NvmeHost, FailsOverFromASilentAddressWhoseWritesNeverLandLater) {

@@ -107,6 +107,16 @@ class NvmeTargetTest : public testing::Test {
   const Bytes block = noise(512, 1);
 };
 
+TEST_F(NvmeTargetTest, StrangersWhoDiscoverCannotCrowdOutAHolder) {
+  const base::Namespace stranger{.subsystem = std::string(nvme::discovery_nqn),
+                                 .host = "nqn.2014-08.org.example:me"};
+  std::list<RawQueue> crowd;
+  for (int count = 0; count < 16; ++count)
+    ASSERT_EQ(crowd.emplace_back(rail).connect(stranger, 0).code(), Code::success);
+  EXPECT_EQ(RawQueue(rail).connect(stranger, 0).code(), Code::controller_busy);
+  EXPECT_EQ(RawQueue(rail).connect(rig.names(), 0).code(), Code::success);
+}
+
 TEST_F(NvmeTargetTest, RefusesWhatLiesOutsideItsNamespace) {
   const RawHost host(rail, rig.names());
   for (const std::uint64_t first : {blocks, blocks << 32, UINT64_MAX, UINT64_MAX / 512 + 1}) {

@@ -105,7 +105,8 @@ void Association::set_limits(const ControllerIdentity& identity, std::uint64_t c
       .depth = std::min({max_depth, entries, identity.max_commands == 0 ? max_depth : identity.max_commands}),
       .has_write_zeroes = (identity.commands & ControllerIdentity::has_write_zeroes) != 0,
       .has_deallocate = (identity.commands & ControllerIdentity::has_dataset_management) != 0,
-      .afterlife = period + (lazy ? keep_alive_time_ : 0s)};
+      .afterlife = period + (lazy ? keep_alive_time_ : 0s),
+      .drains_first = identity.model.get() == "weft"};
 
   const bool addressable = approach_.rail.kind == base::Rail::Kind::nvme_tcp ||
                            (identity.data_blocks & ControllerIdentity::offsets_in_capsules) != 0;

@@ -150,6 +150,11 @@ void Controller::report(Bond& bond, const Fault& fault) noexcept {
   thread_.bell().ring();
 }
 
+void Controller::haunt(Clock::time_point until) noexcept {
+  const std::scoped_lock lock(mutex_);
+  haunted_until_ = std::max(haunted_until_.load(), until);
+}
+
 void Controller::run() noexcept {
   while (!thread_.stopping() && !lease_ended_) {
     try {

@@ -44,6 +44,9 @@ class Controller {
   void give_back(IoQueue queue) noexcept;
   /// Ends the association, for the loss of one of its queues.
   void report(Bond& bond, const Fault& fault) noexcept;
+  /// Until then, a controller that is lost may still run writes, and no queue may start on another.
+  void haunt(Clock::time_point until) noexcept;
+  bool is_haunted() const noexcept { return Clock::now() < haunted_until_.load(); }
   /// Why an operation has found no queue in its time.
   base::Status absence() const noexcept { return absence_; }
 
@@ -75,6 +78,7 @@ class Controller {
 
   std::atomic<base::Status> absence_ = WEFT_ERROR_PEER_LOST;
   std::atomic<bool> lease_ended_ = false;
+  std::atomic<Clock::time_point> haunted_until_{};
   std::mutex mutex_;
   std::vector<IoQueue> spares_;
   bool wanted_ = false;

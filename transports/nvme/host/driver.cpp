@@ -88,10 +88,11 @@ void Driver::review(Task& task) noexcept {
 
 void Driver::flush() noexcept {
   if (!busy() || (!queue_.wire && !connect())) return;
+  if (owed_ != 0 && !blocked_ && !queue_.bond->ended) repay();
   while (!backlog_.empty() && !blocked_ && !queue_.bond->ended) {
     Task& task = backlog_.front();
     if (task.status == WEFT_OK && task.issued < task.size) {
-      blocked_ = idle_.empty() || !cut_next(task);
+      blocked_ = idle_.empty() || !cut_next(task, nullptr);
     } else {
       backlog_.pop().queued = false;
       review(task);
@@ -101,8 +102,8 @@ void Driver::flush() noexcept {
 }
 
 // False if it has to wait for a completion.
-bool Driver::cut_next(Task& task) noexcept {
-  Slot& slot = *idle_.top() = {};
+bool Driver::cut_next(Task& task, Debt* debt) noexcept {
+  Slot& slot = *idle_.top() = {.debt = debt};
   if (task.op.kind == WEFT_OP_DISCARD) return cut_discard(task, slot);
   if (!is_persist(task)) return cut_transfer(task, slot);
 
@@ -114,7 +115,7 @@ bool Driver::cut_next(Task& task) noexcept {
     task.fail(WEFT_ERROR_PEER_LOST);
     return true;
   }
-  slot = {.task = &task, .cut = {.length = task.size}};
+  slot = {.task = &task, .cut = {.length = task.size}, .debt = debt};
   post(slot, {.opcode = io::flush});
   return true;
 }
@@ -123,10 +124,12 @@ bool Driver::cut_transfer(Task& task, Slot& slot) noexcept {
   Wire& wire = *queue_.wire;
   const bool zeros = task.op.kind == WEFT_OP_ZERO;
   const bool in_place = zeros ? limits().has_write_zeroes && !zeroing_fails_ : !task.copied;
-  const Cut cut = plan(task, {limits().block_bytes, limits().max_transfer_bytes, IoQueue::large_stage_bytes,
-                              !in_place ? UINT64_MAX
-                              : zeros   ? 0
-                                        : wire.min_borrowed_bytes()});
+  const Span ranks = slot.debt != nullptr ? slot.debt->ranks : Span{task.issued, task.size};
+  const Cut cut = plan(task, ranks,
+                       {limits().block_bytes, limits().max_transfer_bytes, IoQueue::large_stage_bytes,
+                        !in_place ? UINT64_MAX
+                        : zeros   ? 0
+                                  : wire.min_borrowed_bytes()});
   if (task.write && is_written(cut.blocks)) return false;
   if (cut.direct) {
     // Other loans may be what keeps this one from being made.
@@ -139,7 +142,7 @@ bool Driver::cut_transfer(Task& task, Slot& slot) noexcept {
   } else {
     slot.stage = idle_stages_.pop();
   }
-  slot = {&task, cut, task.write, task.write && cut.edges.size() != 0, slot.stage};
+  slot = {&task, cut, task.write, task.write && cut.edges.size() != 0, slot.stage, slot.debt};
   post_transfer(slot);
   return true;
 }
@@ -198,7 +201,11 @@ void Driver::post(Slot& slot, Command command, std::span<std::byte> data) noexce
   if (fresh) {
     idle_.pop();
     ++slot.task->parts;
-    slot.task->issued += slot.cut.length;
+    if (slot.debt != nullptr) {
+      slot.debt->in_flight = true;
+    } else {
+      slot.task->issued += slot.cut.length;
+    }
     writes_ += slot.writes;
   }
   context_.stats.round_trips += in_flight() == 1;
@@ -232,8 +239,9 @@ void Driver::complete(const Completion& completion) noexcept {
   if (status == WEFT_ERROR_DEVICE && task.op.kind == WEFT_OP_DISCARD) status = WEFT_OK;
   if (status == WEFT_ERROR_DEVICE && task.op.kind == WEFT_OP_ZERO && slot.cut.direct) {
     zeroing_fails_ = true;
-    task.issued = std::min(task.issued, slot.cut.rank);
-    status = WEFT_OK;
+    task.touched = true;
+    owe(slot);
+    return release(slot);
   }
   if (std::exchange(slot.reading_edges, false)) {
     if (status == WEFT_OK && task.status == WEFT_OK) return post_transfer(slot);
@@ -242,6 +250,7 @@ void Driver::complete(const Completion& completion) noexcept {
   } else if (status == WEFT_OK && slot.stage != nullptr) {
     copy_staged(task, slot.cut, slot.stage);
   }
+  if (Debt* const debt = slot.debt) *debt = {&task, {slot.cut.rank + slot.cut.length, debt->ranks.end}};
   task.fail(status);
   release(slot);
   review(task);

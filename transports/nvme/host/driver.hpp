@@ -11,8 +11,8 @@ class Controller;
 
 /// Belongs to its queue's thread, and never waits. Its calls are those of a link::Link.
 ///
-/// When its connection is lost, it takes back what was in flight and sends that again on the next. Every
-/// command can be repeated, since no other queue writes its blocks.
+/// When its connection is lost, it takes back what was in flight and sends just that again on the next,
+/// before anything else. Every command can be repeated, since no other queue writes its blocks.
 class Driver {
  public:
   Driver(std::shared_ptr<Controller> controller, const program::Bounds& bounds,
@@ -32,6 +32,14 @@ class Driver {
   void abandon() noexcept;
 
  private:
+  /// What is left of a cut that has to go again, by one command at a time. It counts as a part of its task.
+  /// Nothing new is cut while there is one, so there are never more of them than slots.
+  struct Debt {
+    program::Task* task = nullptr;
+    Span ranks{};
+    bool in_flight = false;
+  };
+
   /// A command in flight, whose id is its place among the slots.
   struct Slot {
     program::Task* task = nullptr;
@@ -39,12 +47,13 @@ class Driver {
     bool writes = false;  ///< now, or once it has read its edges
     bool reading_edges = false;
     std::byte* stage = nullptr;
+    Debt* debt = nullptr;  ///< that it pays
   };
 
   // driver.cpp: tasks and their commands.
   void resume(program::Task& task) noexcept;
   void review(program::Task& task) noexcept;
-  bool cut_next(program::Task& task) noexcept;
+  bool cut_next(program::Task& task, Debt* debt) noexcept;
   bool cut_transfer(program::Task& task, Slot& slot) noexcept;
   bool cut_discard(program::Task& task, Slot& slot) noexcept;
   bool is_written(const Span& blocks) const noexcept;
@@ -64,6 +73,9 @@ class Driver {
   void watch(bool heard) noexcept;
   void drop(const Fault& fault, base::Status verdict) noexcept;
   void take_back(base::Status if_hopeless) noexcept;
+  void owe(const Slot& slot) noexcept;
+  void repay() noexcept;
+  void settle(Debt& debt) noexcept;
   void fail_backlog(base::Status status) noexcept;
 
   const std::shared_ptr<Controller> controller_;
@@ -73,18 +85,20 @@ class Driver {
 
   std::size_t tasks_ = 0;
   program::TaskList backlog_;
-  bool blocked_ = false;  // whether the first in line waits for a completion
+  bool blocked_ = false;        // whether the first in line waits for a completion
   bool zeroing_fails_ = false;  // so that zeros are written as any bytes are
   std::size_t writes_ = 0;
+  std::size_t owed_ = 0;
   link::Silence silence_;
   Fault blamed_;  // by a completion
-  /// Until then, a controller that is lost may still run writes of this queue. Zero if none may.
+  /// Until then, the target may still run the writes in flight on an association that has ended. Else zero.
   Clock::time_point haunted_until_{};
   unsigned cache_losses_seen_;
 
   link::Stack<Slot, max_depth> idle_;
   link::Stack<std::byte, IoQueue::large_stages> idle_stages_;
   std::array<Slot, max_depth> slots_;
+  std::array<Debt, max_depth> debts_;
 };
 
 }  // namespace weft::nvme

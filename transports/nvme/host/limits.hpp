@@ -17,6 +17,8 @@ struct Limits {
   bool has_deallocate = false;
   /// How long a controller that has lost its host may still run commands.
   Clock::duration afterlife{};
+  /// Whether the target admits no new queue while a closed one still runs commands. Only weft's says so.
+  bool drains_first = false;
 };
 
 /// What the I/O queues of one association share with it.

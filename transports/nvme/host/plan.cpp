@@ -40,22 +40,23 @@ class Walk {
 };
 
 // Takes in runs for as long as they lie within `reach` bytes of the first block.
-Cut gather(const Task& task, Walk& walk, std::uint64_t block, std::uint64_t reach) noexcept {
+Cut gather(const Task& task, const Span& ranks, Walk& walk, std::uint64_t block,
+           std::uint64_t reach) noexcept {
   const auto down = [=](std::uint64_t offset) { return offset & ~(block - 1); };
   const auto up = [=](std::uint64_t offset) { return down(offset + block - 1); };
   const std::uint64_t begin = down(walk.offset());
-  Cut cut{.rank = task.issued, .blocks = {begin, begin}};
+  Cut cut{.rank = ranks.begin, .blocks = {begin, begin}};
   std::uint64_t covered = begin;
   const auto leave_out = [&](std::uint64_t end) {
     if (end > covered) cut.edges = {cut.edges.size() == 0 ? down(covered) : cut.edges.begin, up(end)};
   };
 
-  while (cut.rank + cut.length < task.size) {
+  while (cut.length < ranks.size()) {
     const std::uint64_t first = walk.offset();
     if (first < begin || first - begin >= reach ||
         down(first) > cut.blocks.end + (task.write ? 0 : max_gap_bytes))
       break;
-    const std::uint64_t size = std::min(walk.run(), begin + reach - first);
+    const std::uint64_t size = std::min({walk.run(), begin + reach - first, ranks.size() - cut.length});
     leave_out(first);
     covered = std::max(covered, first + size);
     cut.blocks.end = up(covered);
@@ -68,15 +69,15 @@ Cut gather(const Task& task, Walk& walk, std::uint64_t block, std::uint64_t reac
 
 }  // namespace
 
-Cut plan(const Task& task, const Rules& rules) noexcept {
-  Walk walk(task, task.issued);
+Cut plan(const Task& task, const Span& ranks, const Rules& rules) noexcept {
+  Walk walk(task, ranks.begin);
   const Shape in_buffer = task.buffer_shape();
   const Cursor here(in_buffer, walk.position());
   std::byte* const data = task.buffer != nullptr ? task.buffer + here.offset() : nullptr;
   const std::uint64_t offset = walk.offset();
-  const std::uint64_t unbroken = std::min({walk.run(), here.run(), rules.max_transfer_bytes});
+  const std::uint64_t unbroken = std::min({walk.run(), here.run(), ranks.size(), rules.max_transfer_bytes});
   const auto direct = [&](std::uint64_t size) {
-    return Cut{task.issued, size, {offset, offset + size}, {}, true, data};
+    return Cut{ranks.begin, size, {offset, offset + size}, {}, true, data};
   };
 
   const std::uint64_t large =
@@ -85,7 +86,7 @@ Cut plan(const Task& task, const Rules& rules) noexcept {
   const bool has_large = unbroken >= head && unbroken - head >= large;
   if (has_large && head == 0) return direct(unbroken & ~(rules.block_bytes - 1));
   const Cut cut =
-      gather(task, walk, rules.block_bytes,
+      gather(task, ranks, walk, rules.block_bytes,
              has_large ? rules.block_bytes : std::min(rules.max_stage_bytes, rules.max_transfer_bytes));
   const bool exact = cut.length <= unbroken && cut.length == cut.blocks.size();
   return exact && cut.length >= rules.min_direct_bytes ? direct(cut.length) : cut;

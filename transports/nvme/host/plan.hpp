@@ -12,7 +12,7 @@ struct Rules {
   std::uint64_t min_direct_bytes;  ///< UINT64_MAX if all must be staged
 };
 
-/// A range of the namespace, in bytes.
+/// A range of bytes: of the namespace, or of a transfer.
 struct Span {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -32,9 +32,9 @@ struct Cut {
   std::byte* data = nullptr;
 };
 
-/// The next cut of the task's transfer, from `issued`. A write takes in only blocks that it touches, since
+/// The first cut of those `ranks` of the task's transfer. A write takes in only blocks that it touches, since
 /// others may be another queue's. A read also takes in short gaps.
-Cut plan(const program::Task& task, const Rules& rules) noexcept;
+Cut plan(const program::Task& task, const Span& ranks, const Rules& rules) noexcept;
 
 /// Copies a cut's bytes between the task's buffer and a stage that stands for the cut's blocks, in the task's
 /// direction. A task with no buffer writes zeros.

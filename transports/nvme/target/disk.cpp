@@ -78,8 +78,31 @@ Disk::~Disk() {
 }
 
 void Disk::start(Job& job) {
-  if (!start_on_ring(job)) give_to_workers(job);
   ++jobs_;
+  if (job.flushes()) {
+    std::deque<Job*>& line = flushing_[job.volume];
+    line.push_back(&job);
+    if (line.size() > 1) return;
+  }
+  launch(job);
+}
+
+void Disk::launch(Job& job) {
+  if (!start_on_ring(job)) give_to_workers(job);
+}
+
+Job* Disk::end(Job& job) {
+  --jobs_;
+  if (!job.flushes()) return &job;
+  const auto line = flushing_.find(job.volume);
+  line->second.pop_front();
+  if (line->second.empty()) {
+    flushing_.erase(line);
+  } else {
+    launch(*line->second.front());
+    submit();
+  }
+  return &job;
 }
 
 bool Disk::start_on_ring(Job& job) noexcept {
@@ -117,13 +140,14 @@ Job* Disk::take() {
       continue;
     }
     job.failure = std::max(-result, 0);
-    return --jobs_, &job;
+    return end(job);
   }
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (ended_.empty()) return nullptr;
   Job* const job = ended_.front();
   ended_.pop_front();
-  return --jobs_, job;
+  lock.unlock();
+  return end(*job);
 }
 
 void Disk::give_to_workers(Job& job) {

@@ -5,6 +5,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <mutex>
 
 #include "transports/background.hpp"
@@ -27,6 +28,8 @@ class Disk {
     std::byte* data = nullptr;  ///< of a discard, `size` bytes of BlockRanges
     int failure = 0;            ///< an errno
     void* owner = nullptr;
+
+    bool flushes() const noexcept { return kind == Kind::flush || (durable && kind != Kind::read); }
   };
 
   Disk();
@@ -48,6 +51,8 @@ class Disk {
   void clear() const noexcept { bell_.clear(); }
 
  private:
+  void launch(Job& job);
+  Job* end(Job& job);
   bool start_on_ring(Job& job) noexcept;
   void give_to_workers(Job& job);
   void work(const std::stop_token& stop);
@@ -56,6 +61,9 @@ class Disk {
   bool has_ring_ = false;
   std::size_t jobs_ = 0;
   Bell bell_;
+  /// Each volume's jobs that flush, of which only the first runs. Linux reports a failed write to just one
+  /// of those that overlap, and the others would vouch for it.
+  std::map<const Volume*, std::deque<Job*>> flushing_;
 
   std::mutex mutex_;
   std::condition_variable_any woken_;

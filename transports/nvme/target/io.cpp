@@ -87,8 +87,7 @@ void Connection::execute_io(Slot& slot) {
 Connection& Connection::finish(Disk::Job& job) noexcept {
   auto& connection = *static_cast<Connection*>(job.owner);
   Volume& volume = *job.volume;
-  const bool flushes = job.kind == Kind::flush || (job.durable && job.kind != Kind::read);
-  if (flushes && job.failure != 0 && !std::exchange(volume.has_lost_writes, true)) {
+  if (job.flushes() && job.failure != 0 && !std::exchange(volume.has_lost_writes, true)) {
     base::log(base::LogLevel::error,
               "a volume of the pool {} has lost writes, and none of its flushes succeeds now: {}",
               volume.pool, base::system_reason(job.failure));

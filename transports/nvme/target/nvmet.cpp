@@ -139,6 +139,9 @@ Nvmet::Nvmet(const base::Config& config) {
         "mounted, or set `target = \"embedded\"` under [nvme]",
         top, base::system_reason(errno));
   }
+  // The names in these folders are what admits a host, and configfs shows them to everyone.
+  for (const char* folder : {"subsystems", "hosts"})
+    check(chmod(in_top(folder).c_str(), S_IRWXU) == 0, folder);
   for (const base::PoolConfig& pool : config.pools) claim(pool.name);
   // What a killed agent has left is still served, and its volumes are about to be given to others.
   dismantle_all();

@@ -9,6 +9,9 @@ using namespace std::chrono_literals;
 constexpr auto time_to_connect = 30s;
 // A target that has just started has yet to be told the leases of the one before it.
 constexpr auto time_to_recover = 30s;
+// Anyone may discover, so those who do get little, and not for long.
+constexpr auto time_to_discover = 120s;
+constexpr std::ptrdiff_t max_discoverers = 16;
 constexpr std::uint16_t last_controller_id = 0xffef;
 
 // The result says which field of a Connect is at fault.
@@ -30,6 +33,7 @@ bool Session::is_over() const noexcept {
   if (!admitted_ && directory_.now > deadline_) return true;
   if (!controller_) return false;
   const Controller& controller = *controller_;
+  if (!controller.subsystem && directory_.now > deadline_ + (time_to_discover - time_to_connect)) return true;
   return controller.ended || directory_.now > controller.expiry || (queue_ != 0 && !controller.enabled()) ||
          (controller.subsystem && controller.subsystem->removed);
 }
@@ -92,6 +96,9 @@ Completion Session::connect(const Command& command, const ConnectData& data) {
       return Completion::of(Code::invalid_host);
     // Or what a lost queue has started could land after what its successor writes.
     if (served->dying_queues != 0) return Completion::of(Code::controller_busy);
+  } else if (std::count_if(directory_.controllers.begin(), directory_.controllers.end(),
+                           [](const auto& entry) { return !entry.second->subsystem; }) >= max_discoverers) {
+    return Completion::of(Code::controller_busy);
   }
   Completion answer =
       queue == 0 ? make_controller(command, data, served) : join_controller(queue, data, served.get());
