@@ -22,8 +22,14 @@ parser.add_argument("schemas", nargs="?", type=pathlib.Path)
 arguments = parser.parse_args()
 
 
+def schema_file(url):
+    """The directory has one version of a schema, which stands in for the others, or none."""
+    name = url.partition("#")[0].rpartition("/")[2]
+    return next(arguments.schemas.glob(re.sub(r"\.v\w+\.", ".v*.", name)), None)
+
+
 def load_schema(url):
-    return json.loads((arguments.schemas / url.rsplit("/", 1)[1]).read_text())
+    return json.loads(schema_file(url).read_text())
 
 
 def as_link(node):
@@ -34,6 +40,8 @@ def as_link(node):
         return node
     if re.search(r"/(?!Resource\.|Protocol\.)(\w+)\.json#/definitions/\1$", str(node.get("$ref"))):
         return {"type": "object", "required": ["@odata.id"], "maxProperties": 1}
+    if str(node.get("$ref")).startswith("http") and schema_file(node["$ref"]) is None:
+        return {}
     return {key: as_link(value) for key, value in node.items()}
 
 

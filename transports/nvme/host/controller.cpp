@@ -108,6 +108,7 @@ void Controller::adopt(std::unique_ptr<Association> association) {
   association_ = std::move(association);
   const std::scoped_lock lock(mutex_);
   spares_.push_back(std::move(queue));
+  wanted_ = false;
   refusal_ = WEFT_OK;
 }
 
