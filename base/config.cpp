@@ -47,16 +47,19 @@ Config read_first_file(const std::string& given) {
   if (!chosen.empty()) return read_config_file(chosen, Trust::chosen);
   if (is_own_file("./weft.toml")) return read_config_file("./weft.toml", Trust::found);
 
-  std::string personal = variable("XDG_CONFIG_HOME");
-  if (!personal.starts_with('/')) personal = variable("HOME") + "/.config";
-  for (const std::string& folder : {personal, std::string("/etc")}) {
-    const std::string file = folder + "/weft/weft.toml";
+  for (const std::string& folder : {personal_folder(), std::string("/etc/weft")}) {
+    const std::string file = folder + "/weft.toml";
     if (::access(file.c_str(), F_OK) == 0) return read_config_file(file, Trust::chosen);
   }
   return {};
 }
 
 }  // namespace
+
+std::string personal_folder() {
+  const std::string folder = variable("XDG_CONFIG_HOME");
+  return (folder.starts_with('/') ? folder : variable("HOME") + "/.config") + "/weft";
+}
 
 Config load_config(const std::string& file) {
   Config config;

@@ -3,8 +3,10 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 #include <weft/types.hpp>
 
@@ -29,10 +31,11 @@ struct PoolConfig {
   std::string device{};     ///< a DAX or block device to carve leases from, or a file that stands for one
   std::string cxl{};        ///< a CXL memory device, by name or serial number, which yields `device`
   bool overwrite = false;   ///< whether the device may be taken over although it holds foreign data
-  std::string tenant{};     ///< the one account that may lease from the device, and so may map it
-  std::vector<std::string> trusted{};  ///< further accounts that may map the device
+  std::string tenant{};     ///< the one tenant that may lease from the device, and so may map it
+  std::vector<std::string> trusted{};  ///< further tenants that may map the device
   bool block = false;                  ///< its leases are NVMe namespaces
   std::uint32_t block_bytes = 512;
+  bool mappable = true;  ///< false for a chunk that no other process will map, and that so needs no file
 
   bool on_device() const noexcept { return !device.empty() || !cxl.empty(); }
   /// Whether a store holds its leases, which only an agent opens.
@@ -82,11 +85,27 @@ struct NvmeConfig {
   std::optional<std::uint16_t> port{};
 };
 
+/// How the composer chooses among the pools that would do.
+enum class PoolPolicy { nearest, best_fit, spread };
+
+/// Both take the names as people type them. The first throws Errc::invalid_argument, with the choices.
+PoolPolicy parse_pool_policy(std::string_view text);
+std::string_view name_of(PoolPolicy policy) noexcept;
+
 /// `[daemon]`
 struct DaemonConfig {
   std::chrono::nanoseconds lease_term = std::chrono::seconds(30);
   std::uint64_t max_names = 65536;
-  std::optional<std::uint64_t> quota_bytes{};  ///< for each account
+  std::optional<std::uint64_t> quota_bytes{};  ///< of each kind, for a tenant that has none of its own
+  PoolPolicy policy = PoolPolicy::nearest;
+  std::vector<std::string> sunfish{};      ///< the addresses that may have the reference's habits
+  std::vector<std::string> subscribers{};  ///< where events may be sent: HOST, or HOST:PORT
+};
+
+/// `[foreign]`: what other vendors' agents need to know of this host, and it of their pools.
+struct ForeignConfig {
+  std::string system{};                      ///< what their trees call this host
+  std::map<std::string, std::string> dax{};  ///< the device that shows each CXL pool here
 };
 
 struct Config {
@@ -102,11 +121,15 @@ struct Config {
   VerbsConfig verbs{};
   NvmeConfig nvme{};
   DaemonConfig daemon{};
+  ForeignConfig foreign{};
   std::vector<PoolConfig> pools{};  ///< empty: one for each NUMA node
 };
 
 /// Reads `file` (else WEFT_CONFIG, else the first weft.toml in the usual places, else nothing), then lets
 /// the WEFT_* variables override it. Throws Errc::bad_configuration, naming the line or the variable.
 Config load_config(const std::string& file = {});
+
+/// The user's own folder of settings, such as ~/.config/weft.
+std::string personal_folder();
 
 }  // namespace weft::base

@@ -155,7 +155,7 @@ class Reader {
     if (const auto* number = node.as_integer()) return std::to_string(number->get());
     if (const auto* number = node.as_floating_point()) return fmt::format("{:#}", number->get());
     if (const auto* truth = node.as_boolean()) return truth->get() ? "true" : "false";
-    if (const auto* list = node.as_array(); list != nullptr && key.name == "trusted") {
+    if (const auto* list = node.as_array(); list != nullptr && key.list) {
       std::string items;
       for (const toml::node& item : *list) items += text_of(key, item) + ',';
       return items;

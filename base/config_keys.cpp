@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/host.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 
@@ -113,14 +114,40 @@ std::vector<std::string> parse_rails(Text text) {
   return rails;
 }
 
-std::vector<std::string> parse_accounts(Text text) {
-  std::vector<std::string> accounts;
+std::vector<std::string> parse_list(Text text) {
+  std::vector<std::string> items;
   while (!text.empty()) {
     const Text item = text.substr(0, text.find(','));
-    if (!trimmed(item).empty()) accounts.emplace_back(trimmed(item));
+    if (!trimmed(item).empty()) items.emplace_back(trimmed(item));
     text.remove_prefix(std::min(item.size() + 1, text.size()));
   }
-  return accounts;
+  return items;
+}
+
+/// Only a number says for certain who is calling.
+std::vector<std::string> parse_addresses(Text text) {
+  std::vector<std::string> addresses = words_of(text);
+  for (std::string& address : addresses) {
+    const std::string canonical = canonical_address(address);
+    if (canonical.empty()) fail(Errc::invalid_argument, "{} is not an IP address", cited(address));
+    address = canonical;
+  }
+  return addresses;
+}
+
+std::map<std::string, std::string> parse_devices(Text text) {
+  std::map<std::string, std::string> devices;
+  for (const Text item : parse_list(text)) {
+    const Text device = trimmed(item.substr(std::min(item.find('='), item.size() - 1) + 1));
+    if (!device.starts_with('/'))
+      fail(Errc::invalid_argument, "{} is not POOL=DEVICE, as in rack1.2=/dev/dax0.0", cited(item));
+    if (std::any_of(devices.begin(), devices.end(),
+                    [&](const auto& entry) { return entry.second == device; }))
+      fail(Errc::invalid_argument, "two pools are given the device {}, and would share its bytes",
+           cited(device));
+    devices[parse_pool_name(trimmed(item.substr(0, item.find('='))))] = device;
+  }
+  return devices;
 }
 
 using enum ConfigKey::Kind;
@@ -137,7 +164,7 @@ constexpr auto keys = std::to_array<ConfigKey>({
     {"fabric", "provider", "WEFT_FABRIC_PROVIDER", guarded, [](Config& c, Text v) { c.fabric.provider = v; }},
     {"fabric", "address", "WEFT_FABRIC_ADDRESS", guarded, [](Config& c, Text v) { c.fabric.address = v; }},
     {"fabric", "rails", "WEFT_FABRIC_RAILS", guarded,
-     [](Config& c, Text v) { c.fabric.rails = parse_rails(v); }},
+     [](Config& c, Text v) { c.fabric.rails = parse_rails(v); }, true},
     {"fabric", "one_sided", "WEFT_FABRIC_ONE_SIDED", plain,
      [](Config& c, Text v) { c.fabric.one_sided = parse_switch(v); }},
     {"fabric", "one_sided_min", "WEFT_FABRIC_ONE_SIDED_MIN", plain,
@@ -170,6 +197,15 @@ constexpr auto keys = std::to_array<ConfigKey>({
      [](Config& c, Text v) { c.daemon.lease_term = positive(parse_duration(v)); }},
     {"daemon", "max_names", nullptr, plain, [](Config& c, Text v) { c.daemon.max_names = parse_count(v); }},
     {"daemon", "quota", nullptr, plain, [](Config& c, Text v) { c.daemon.quota_bytes = parse_size(v); }},
+    {"daemon", "policy", nullptr, plain, [](Config& c, Text v) { c.daemon.policy = parse_pool_policy(v); }},
+    {"daemon", "sunfish", nullptr, guarded, [](Config& c, Text v) { c.daemon.sunfish = parse_addresses(v); },
+     true},
+    {"daemon", "subscribers", nullptr, guarded, [](Config& c, Text v) { c.daemon.subscribers = words_of(v); },
+     true},
+
+    {"foreign", "system", "WEFT_FOREIGN_SYSTEM", guarded, [](Config& c, Text v) { c.foreign.system = v; }},
+    {"foreign", "dax", "WEFT_FOREIGN_DAX", guarded,
+     [](Config& c, Text v) { c.foreign.dax = parse_devices(v); }, true},
 
     {"pool", "name", nullptr, plain, [](Config& c, Text v) { c.pools.back().name = parse_pool_name(v); }},
     {"pool", "kind", nullptr, plain, [](Config& c, Text v) { c.pools.back().block = is_block_kind(v); }},
@@ -188,13 +224,24 @@ constexpr auto keys = std::to_array<ConfigKey>({
     {"pool", "overwrite", nullptr, guarded,
      [](Config& c, Text v) { c.pools.back().overwrite = parse_switch(v); }},
     {"pool", "tenant", nullptr, guarded, [](Config& c, Text v) { c.pools.back().tenant = v; }},
-    {"pool", "trusted", nullptr, guarded,
-     [](Config& c, Text v) { c.pools.back().trusted = parse_accounts(v); }},
+    {"pool", "trusted", nullptr, guarded, [](Config& c, Text v) { c.pools.back().trusted = parse_list(v); },
+     true},
 });
 
 }  // namespace
 
 std::span<const ConfigKey> config_keys() noexcept { return keys; }
+
+PoolPolicy parse_pool_policy(std::string_view text) {
+  using enum PoolPolicy;
+  return choose<PoolPolicy>(
+      text, "nearest, best_fit or spread",
+      {{"nearest", nearest}, {"best_fit", best_fit}, {"bestfit", best_fit}, {"spread", spread}});
+}
+
+std::string_view name_of(PoolPolicy policy) noexcept {
+  return policy == PoolPolicy::nearest ? "nearest" : policy == PoolPolicy::best_fit ? "best_fit" : "spread";
+}
 
 // A pool's name is part of URLs, and of lists with commas.
 void check_pool_name(std::string_view name) {

@@ -23,6 +23,7 @@ struct ConfigKey {
   Kind kind;
   /// Throws weft::Error. A key of `[[pool]]` applies to the last pool.
   void (*set)(Config& config, std::string_view value);
+  bool list = false;  ///< whether an array stands for its items with commas between them
 };
 
 std::span<const ConfigKey> config_keys() noexcept;

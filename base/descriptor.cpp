@@ -71,6 +71,9 @@ json copy_to_json(const Copy& copy) {
                            {"DataDigests", space->data_digests},
                            {"Persistent", space->persistent}};
   }
+  if (const std::optional<DeviceRange>& device = copy.device)
+    object["Device"] = {
+        {"Pool", device->pool}, {"SerialNumber", device->serial}, {"OffsetBytes", device->offset}};
   return object;
 }
 
@@ -103,6 +106,10 @@ Copy parse_copy(const json& object) {
   }
   if (object.contains("Namespace"))
     copy.space = parse_namespace(property(object, "Namespace", json::value_t::object));
+  if (object.contains("Device")) {
+    const json& device = property(object, "Device", json::value_t::object);
+    copy.device = {string(device, "Pool"), string(device, "SerialNumber"), number(device, "OffsetBytes")};
+  }
   return copy;
 }
 

@@ -42,6 +42,15 @@ struct Namespace {
   friend bool operator==(const Namespace&, const Namespace&) = default;
 };
 
+/// Where a copy lies in another vendor's CXL pool, which has no server and which a host sees as a DAX device.
+struct DeviceRange {
+  std::string pool{};
+  std::string serial{};  ///< of the CXL device, if its agent gives one
+  std::uint64_t offset = 0;
+
+  friend bool operator==(const DeviceRange&, const DeviceRange&) = default;
+};
+
 /// One server's copy of an extent.
 struct Copy {
   std::uint64_t server = 0;  ///< random, and new each time that a server starts
@@ -49,6 +58,7 @@ struct Copy {
   std::vector<Rail> rails;
   bool guarded = false;  ///< it has no local rail because this holder is not trusted with the device
   std::optional<Namespace> space{};  ///< of a block region
+  std::optional<DeviceRange> device{};
 
   friend bool operator==(const Copy&, const Copy&) = default;
 };

@@ -1,5 +1,6 @@
 #include "base/host.hpp"
 
+#include <arpa/inet.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -74,6 +75,15 @@ std::string host_identity() {
   struct stat network {};
   if (::stat("/proc/self/ns/net", &network) != 0) network.st_ino = 0;
   return fmt::format("{}/{}", boot_identity(), network.st_ino);
+}
+
+std::string canonical_address(const std::string& text) {
+  in6_addr ip{};
+  const std::string as_ipv6 = text.find(':') == std::string::npos ? "::ffff:" + text : text;
+  if (::inet_pton(AF_INET6, as_ipv6.c_str(), &ip) != 1) return {};
+  char spelt[INET6_ADDRSTRLEN] = {};
+  return IN6_IS_ADDR_V4MAPPED(&ip) ? ::inet_ntop(AF_INET, &ip.s6_addr[12], spelt, sizeof spelt)
+                                   : ::inet_ntop(AF_INET6, &ip, spelt, sizeof spelt);
 }
 
 std::string host_name() {

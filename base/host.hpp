@@ -15,6 +15,9 @@ std::string boot_identity();
 
 std::string host_name();
 
+/// The one spelling of an IP address, in which IPv4 is never mapped into IPv6. Empty if the text is none.
+std::string canonical_address(const std::string& text);
+
 /// The memory that this process could still commit without waking the out-of-memory killer: the least
 /// of what the kernel and the process's control groups allow.
 ///

@@ -10,7 +10,7 @@ using nlohmann::json;
 
 std::string to_text(const Label& label) {
   json root{{"Version", Label::version}, {"Id", label.id},           {"Name", label.name},
-            {"Account", label.account},  {"Request", label.request}, {"SizeBytes", label.size_bytes}};
+            {"Tenant", label.tenant},    {"Request", label.request}, {"SizeBytes", label.size_bytes}};
   if (!label.secret.empty()) root["Secret"] = label.secret;
   return root.dump(-1, ' ', /*ensure_ascii=*/false, json::error_handler_t::replace);
 }
@@ -22,7 +22,7 @@ Label parse_label(std::string_view text, std::string_view place) {
       fail(Errc::unsupported, "{} has version {}, and this weft reads {}; use a newer one", place, version,
            Label::version);
     }
-    Label label{root.at("Id"),      root.at("Name"),      root.at("Account"),
+    Label label{root.at("Id"),      root.at("Name"),      root.at("Tenant"),
                 root.at("Request"), root.at("SizeBytes"), root.value("Secret", "")};
     if (!label.id.empty() && !label.name.empty() && label.size_bytes != 0) return label;
   } catch (const json::exception&) {

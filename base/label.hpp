@@ -12,7 +12,7 @@ struct Label {
 
   std::string id{};  ///< of its chunk
   std::string name{};
-  std::string account{};
+  std::string tenant{};
   std::string request{};  ///< that made it, so that a repetition of that finds it
   std::uint64_t size_bytes = 0;
   std::string secret{};  ///< of a volume: what the names and keys of its leases are derived from

@@ -11,6 +11,7 @@ weft_layer(runtime
   api/shared_heap.cpp
   birth.cpp
   block_route.cpp
+  device_route.cpp
   events.cpp
   heap_memory.cpp
   lease_memory.cpp

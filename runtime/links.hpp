@@ -11,8 +11,13 @@ namespace weft::runtime {
 
 class Links {
  public:
-  Links(Runtime& runtime, Clock::duration timeout) noexcept
-      : runtime_(runtime), birth_(runtime.birth()), context_{timeout} {}
+  Links(Runtime& runtime, Clock::duration timeout)
+      : runtime_(runtime), birth_(runtime.birth()), context_{timeout} {
+    runtime.traffic().add(context_.stats.wire_bytes);
+  }
+  Links(const Links&) = delete;
+  Links& operator=(const Links&) = delete;
+  ~Links() { runtime_.traffic().remove(context_.stats.wire_bytes); }
 
   /// The link that was used last, if it is the one for this region and this is the process that made it.
   link::Link* latest_for(const tether::Attachments& attachments) const noexcept {

@@ -23,7 +23,7 @@ std::string why_not_mappable(const base::Copy& copy) {
   if (copy.host != base::host_identity())
     return "its memory is on another host, or in another network namespace";
   if (copy.guarded)
-    return "it lies on a DAX device, and the account is neither that pool's `tenant` nor `trusted`";
+    return "it lies on a DAX device, and this tenant is neither that pool's `tenant` nor `trusted`";
   if (rails_of(copy, base::Rail::Kind::local).empty()) return "it is another process's private memory";
   return {};
 }

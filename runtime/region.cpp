@@ -1,5 +1,6 @@
 #include "runtime/region.hpp"
 
+#include "runtime/queue.hpp"
 #include "transports/nvme/host/controller.hpp"
 
 namespace weft::runtime {
@@ -26,6 +27,7 @@ std::unique_ptr<Region> Region::of_lease(std::shared_ptr<Runtime> runtime, contr
     region->descriptor_ = region->runtime_->leases().describe(*region->lease_);
     region->open(access);
   }
+  if (lease.uncleared) region->clear();
   return region;
 }
 
@@ -72,7 +74,11 @@ Region::~Region() {
   if (lease_) runtime_->unwatch(*lease_);
   // Lets go first, or the memory would stay set aside after its lease has been returned.
   if (route_.controller) route_.controller->close();
-  route_.controller.reset();
+  {
+    // A server's news may still come.
+    const std::scoped_lock lock(mutex_);
+    route_.controller.reset();
+  }
   route_.window.reset();
   route_.mapping = {};
   route_.pmem.reset();
@@ -95,6 +101,18 @@ void Region::open(Access access) {
                              .describe = std::move(describe)});
   if (!access.keep_file && !route.memory.bounds.persistent) route.file.reset();
   adopt(std::move(route));
+}
+
+void Region::clear() {
+  const weft_op zeros{
+      .struct_size = sizeof zeros, .kind = WEFT_OP_ZERO, .region = this, .size = memory().bounds.size};
+  if (is_mapped()) {
+    std::fill_n(memory().base, memory().bounds.size, std::byte{0});
+  } else if (const base::Status status = Queue(runtime_, {.depth = 1}).execute(zeros)) {
+    base::fail(static_cast<Errc>(status), "cannot clear the new region in {}: {}", pool_,
+               weft_status_text(status));
+  }
+  runtime_->leases().confirm_cleared(lease_.value());
 }
 
 void Region::adopt(Route route) {

@@ -60,6 +60,7 @@ class Region : public weft_region {
 
  private:
   void open(Access access);
+  void clear();
   void adopt(Route route);
   void on_server_news(tether::Attachments::News news, const std::string& text);
   void lose(std::string_view reason, bool close);

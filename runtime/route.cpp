@@ -134,6 +134,7 @@ Route attach(Runtime& runtime, const RouteRequest& request, std::span<const Rail
 
 Route open_route(Runtime& runtime, const RouteRequest& request) {
   if (only_copy(request.descriptor).space) return open_block(runtime, request);
+  if (only_copy(request.descriptor).device) return open_device(runtime, request);
   const std::optional<Path> forced = request.mappable ? Path::mapped : runtime.config().transport;
   if (forced == Path::fabric || forced == Path::verbs) {
     const std::string why = fmt::format("the transport is set to {}", base::name_of(*forced));

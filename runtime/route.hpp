@@ -68,6 +68,10 @@ base::Descriptor descriptor_of(const weft_nvme_target& target);
 /// Fills those in.
 void complete(base::Descriptor& descriptor, const Route& route);
 
+// In device_route.cpp.
+
+Route open_device(const Runtime& runtime, const RouteRequest& request);
+
 // In window_route.cpp.
 
 Route open_window(const Runtime& runtime, const weft_window& window);

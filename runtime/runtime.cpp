@@ -12,8 +12,9 @@ std::shared_ptr<Runtime> Runtime::open(base::Config config) {
 
 Runtime::Runtime(base::Config config) : config_(std::move(config)), server_(config_.fabric) {
   const auto listener = [this](const auto&... news) { on_news(news...); };
-  client_ = config_.service.empty() ? control::open_embedded(config_, server_, listener)
-                                    : control::connect_to_service(config_, listener);
+  client_ = config_.service.empty()
+                ? control::open_embedded(config_, server_, listener)
+                : control::connect_to_service(config_, listener, [this] { return traffic_.total(); });
 }
 
 void Runtime::check_process() const {

@@ -7,6 +7,7 @@
 #include "control/client/client.hpp"
 #include "runtime/birth.hpp"
 #include "runtime/events.hpp"
+#include "runtime/traffic.hpp"
 #include "transports/link/pins.hpp"
 #include "transports/server/memory_server.hpp"
 #include "transports/tether/monitor.hpp"
@@ -31,6 +32,7 @@ class Runtime {
   const base::Config& config() const noexcept { return config_; }
   control::Client& leases() noexcept { return *client_; }
   Events& events() noexcept { return events_; }
+  Traffic& traffic() noexcept { return traffic_; }
   link::PinTable& pins() noexcept { return pins_; }
   verbs::Domains& domains() noexcept { return domains_; }
   /// Behind the embedded pools, and whatever the process exposes.
@@ -54,6 +56,7 @@ class Runtime {
   const Birth birth_;
   const base::Config config_;
   Events events_;
+  Traffic traffic_;
   verbs::Domains domains_;
   link::PinTable pins_;
   server::MemoryServer server_;

@@ -13,6 +13,7 @@ weft_layer(transports
   link/rails.cpp
   mapped/cache.cpp
   mapped/catalogue.cpp
+  mapped/dax.cpp
   mapped/device_store.cpp
   mapped/directory_store.cpp
   mapped/mapping.cpp

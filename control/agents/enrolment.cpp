@@ -56,6 +56,7 @@ void Enrolment::handle(const Request& request, const Reply& reply) {
     check_method(request, "GET, HEAD");
     Json body = resource(path, "ConnectionMethod.v1_2_0", "weft agent");
     body["ConnectionMethodType"] = "Redfish";
+    body["ConnectionMethodVariant"] = "Weft";
     reply(resource_response(body, "GET, HEAD"));
   } else if (path == uri::subscription) {
     check_method(request, "PATCH");

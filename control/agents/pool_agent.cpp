@@ -123,9 +123,10 @@ void PoolAgent::create(const base::PoolConfig& pool, const Fields& body, const R
   const std::uint64_t size_bytes = body.oem().number("SizeBytes");
   base::PoolConfig placed = pool;
   if (!placed.node) placed.node = body.oem().optional_index("Node");
+  placed.mappable = !body.oem().flag("Unmapped");
   std::optional<base::Label> label;
   if (const Fields oem = body.oem(); oem.has("Name"))
-    label = {id, oem.text("Name"), oem.text("Account"), oem.text("Request"), size_bytes};
+    label = {id, oem.text("Name"), oem.text("Tenant"), oem.text("Request"), size_bytes};
   // libcurl repeats a request whose connection broke. The service learns the outcome by reconciling.
   if (!chunks_.emplace(id, Chunk{.pool = pool.name, .size_bytes = size_bytes, .label = label}).second) {
     base::fail(Errc::stale_epoch, "the chunk {} exists already", id);
@@ -209,7 +210,7 @@ Json PoolAgent::fence() {
     chunks.push_back({{"Id", id}, {"Pool", chunk.pool}, {"SizeBytes", chunk.size_bytes}});
     if (!chunk.label || !chunk.memory || ended_.contains(id)) continue;
     chunks.back().update(
-        {{"Name", chunk.label->name}, {"Account", chunk.label->account}, {"Request", chunk.label->request}});
+        {{"Name", chunk.label->name}, {"Tenant", chunk.label->tenant}, {"Request", chunk.label->request}});
   }
   Json connections = Json::array();
   for (const auto& [id, connection] : connections_)

@@ -34,6 +34,7 @@ struct LeaseRequest {
   bool keep = false;  ///< needs a name; the memory then outlasts its holders
   bool persistent = false;
   bool block = false;
+  std::optional<base::PoolPolicy> policy{};
 
   bool kept() const noexcept { return keep || (persistent && !name.empty()); }
 };
@@ -42,6 +43,14 @@ struct Lease {
   LeaseId id;
   std::string pool;
   base::Descriptor descriptor;
+  bool uncleared = false;  ///< it is new, and its pool is another vendor's, which may have left bytes in it
+};
+
+/// What the composer makes of one pool for a request.
+struct PoolVerdict {
+  std::string pool;
+  std::optional<unsigned> rank;  ///< from 1, among those that would do
+  std::string reason;
 };
 
 struct PoolInfo {
@@ -65,6 +74,7 @@ struct LeaseInfo {
   bool keep = false;
   unsigned holders = 0;
   std::optional<std::chrono::milliseconds> expires_in{};  ///< of its last holder; none if it is kept
+  std::string tenant{};
 };
 
 /// What a client learns in the background about a lease that it holds.
@@ -93,18 +103,25 @@ class Client {
   /// The lease's present descriptor, for when a server calls the old one stale.
   virtual base::Descriptor describe(const LeaseId& lease) = 0;
 
+  /// Its holder has written zeros over a lease that was `uncleared`. Until then nobody else gets the region.
+  virtual void confirm_cleared(const LeaseId& /*lease*/) {}
+
   /// If the service cannot be told, the lease is left to expire.
   virtual void release(const LeaseId& lease) noexcept = 0;
 
   /// Ends named memory and every lease on it.
   virtual void release_name(const std::string& name) = 0;
 
+  /// The best first. It leases nothing.
+  virtual std::vector<PoolVerdict> explain(const LeaseRequest& request) = 0;
   virtual std::vector<PoolInfo> pools() = 0;
   virtual std::vector<LeaseInfo> leases() = 0;
 };
 
-/// A client of `config.service`. It checks that the service answers and takes the token.
-std::unique_ptr<Client> connect_to_service(const base::Config& config, LeaseListener listener);
+/// A client of `config.service`. It checks that the service answers and takes the token. `traffic` gives the
+/// bytes moved so far, on the client's own thread.
+std::unique_ptr<Client> connect_to_service(const base::Config& config, LeaseListener listener,
+                                           std::function<std::uint64_t()> traffic = {});
 
 /// A client of `config.pools`, in this process, with no thread and no expiry. `source` must outlive it.
 std::unique_ptr<Client> open_embedded(const base::Config& config, base::MemorySource& source,

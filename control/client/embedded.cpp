@@ -84,7 +84,7 @@ class EmbeddedClient final : public Client {
 
   Lease attach(const std::string& name, base::Rights rights) override {
     std::unique_lock lock(books_->mutex);
-    return grant(books_->ledger.named(name), rights, lock);
+    return grant(books_->ledger.named({}, name), rights, lock);
   }
 
   base::Descriptor attach_kernel(const std::string& /*name*/) override { refuse_blocks(); }
@@ -113,13 +113,18 @@ class EmbeddedClient final : public Client {
 
   void release_name(const std::string& name) override {
     std::unique_lock lock(books_->mutex);
-    Chunk& chunk = books_->ledger.named(name);
+    Chunk& chunk = books_->ledger.named({}, name);
     const std::set<std::string> leases = chunk.leases;
     end(chunk, lock);
     if (!listener_) return;
     for (const std::string& lease : leases) {
       listener_({lease}, LeaseNews::lost, fmt::format("the name \"{}\" was released", name));
     }
+  }
+
+  std::vector<PoolVerdict> explain(const LeaseRequest& request) override {
+    const std::lock_guard lock(books_->mutex);
+    return books_->ledger.explain(demand_from_here(request));
   }
 
   std::vector<PoolInfo> pools() override {

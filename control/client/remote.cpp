@@ -8,6 +8,7 @@
 #include "base/host.hpp"
 #include "base/units.hpp"
 #include "control/client/client.hpp"
+#include "control/client/event_reader.hpp"
 #include "control/client/renewer.hpp"
 #include "control/redfish/json.hpp"
 #include "control/redfish/names.hpp"
@@ -35,52 +36,58 @@ using Failure = Answer::Failure;
 
 /// Keeps sums of time-outs from overflowing.
 constexpr std::chrono::nanoseconds longest_timeout = 24h;
+constexpr std::chrono::nanoseconds last_report_time = 500ms;
 
 class RemoteClient final : public Client {
  public:
-  RemoteClient(const base::Config& config, LeaseListener listener)
+  RemoteClient(const base::Config& config, LeaseListener listener, std::function<std::uint64_t()> traffic)
       : origin_(service_origin(config)),
         timeout_(std::min(config.timeout, longest_timeout)),
+        maps_(config.transport.value_or(Path::mapped) == Path::mapped),
+        initiators_(initiator_names(config.foreign)),
+        traffic_(std::move(traffic)),
         renewer_(std::bind_front(&RemoteClient::renew, this), std::move(listener)) {
     insist({.path = uri::composition, .timeout = timeout_});
   }
 
   /// A renewal under way must fail before the renewer waits for its thread.
-  ~RemoteClient() override { caller_.stop(); }
+  ~RemoteClient() override {
+    tell_last_traffic();
+    caller_.stop();
+  }
 
   Lease acquire(const LeaseRequest& request) override {
     if (!request.name.empty()) check_region_name(request.name);
-    const Demand demand = demand_from_here(request);
-    Json body = {{"RequestId", base::random_hex(16)},
-                 {"SizeBytes", request.size_bytes},
-                 {"Mappable", request.mappable},
-                 {"Tier", base::name_of(request.tier)},
-                 {"Pool", request.pool},
+    Json body = demand_of(request);
+    body.update({{"RequestId", base::random_hex(16)},
+                 {"Holder", holder_},
                  {"Name", request.name},
-                 {"Keep", request.keep},
-                 {"Persistent", request.persistent},
-                 {"Block", request.block},
-                 {"Host", demand.host},
-                 {"HostNodes", demand.nodes}};
-    if (request.node) body["Node"] = *request.node;
+                 {"Keep", request.keep}});
     return hold(act("Acquire", body, time_to_commit(request.size_bytes)));
   }
 
   Lease attach(const std::string& name, base::Rights rights) override {
-    check_region_name(name);
-    return hold(act(
-        "Attach",
-        {{"RequestId", base::random_hex(16)}, {"Name", name}, {"ReadOnly", rights == base::Rights::read}}));
+    check_region_reference(name);
+    return hold(act("Attach", {{"RequestId", base::random_hex(16)},
+                               {"Holder", holder_},
+                               {"Initiators", initiators_},
+                               {"Name", name},
+                               {"ReadOnly", rights == base::Rights::read}}));
   }
 
   base::Descriptor attach_kernel(const std::string& name) override {
-    check_region_name(name);
+    check_region_reference(name);
     const std::string request = base::Token::derived_from(base::host_name() + '/' + name).hex();
-    return descriptor_of(act("Attach", {{"RequestId", request}, {"Name", name}, {"Keep", true}}));
+    return descriptor_of(
+        act("Attach", {{"RequestId", request}, {"Initiators", initiators_}, {"Name", name}, {"Keep", true}}));
   }
 
   base::Descriptor describe(const LeaseId& lease) override {
     return descriptor_of(act("Describe", {{"Connection", uri::last_segment(lease.value)}}));
+  }
+
+  void confirm_cleared(const LeaseId& lease) override {
+    insist(action("ConfirmCleared", {{"Connection", uri::last_segment(lease.value)}}));
   }
 
   void release(const LeaseId& lease) noexcept override {
@@ -112,16 +119,27 @@ class RemoteClient final : public Client {
     }
   }
 
+  std::vector<PoolVerdict> explain(const LeaseRequest& request) override {
+    std::vector<PoolVerdict> verdicts;
+    const Json answer = act("Explain", demand_of(request));
+    for (const Fields& verdict : Fields(answer).objects("Verdicts"))
+      verdicts.push_back({verdict.text("Pool"), verdict.optional_index("Rank"), verdict.text("Reason")});
+    return verdicts;
+  }
+
   std::vector<PoolInfo> pools() override {
     const std::string here = base::host_identity();
     std::vector<PoolInfo> infos;
     list("ListPools", [&](const Fields& domain) {
       const Fields oem = domain.oem();
-      const bool block = is_block_pool(domain);
-      infos.push_back({domain.text("Id"), oem.text("HostName"), !block && oem.text("Host") == here,
-                       domain.object("Status").text("State") == "Enabled", oem.optional_index("Node"),
-                       oem.number("SizeBytes"), oem.number("FreeBytes"), oem.number("SetAsideBytes"),
-                       oem.flag("Persistent"), block});
+      const bool block = oem.flag("Block");
+      const std::vector<std::string> reached = oem.texts("Initiators");
+      const bool local =
+          oem.text("Host") == here || std::find_first_of(reached.begin(), reached.end(), initiators_.begin(),
+                                                         initiators_.end()) != reached.end();
+      infos.push_back({oem.text("Pool"), oem.text("HostName"), !block && local, oem.flag("Available"),
+                       oem.optional_index("Node"), oem.number("SizeBytes"), oem.number("FreeBytes"),
+                       oem.number("SetAsideBytes"), oem.flag("Persistent"), block});
     });
     return infos;
   }
@@ -132,6 +150,7 @@ class RemoteClient final : public Client {
       const Fields oem = chunk.oem();
       infos.push_back({chunk.text("Id"), oem.text_or("Name", ""), oem.text("Pool"), oem.number("SizeBytes"),
                        oem.flag("Keep"), static_cast<unsigned>(oem.number("Holders"))});
+      infos.back().tenant = oem.text("Tenant");
       if (const auto left = oem.optional_number("ExpiresInMilliseconds"))
         infos.back().expires_in.emplace(*left);
     });
@@ -139,6 +158,53 @@ class RemoteClient final : public Client {
   }
 
  private:
+  Json demand_of(const LeaseRequest& request) const {
+    const Demand demand = demand_from_here(request);
+    Json body = {{"SizeBytes", request.size_bytes},
+                 {"Mappable", request.mappable},
+                 {"Tier", base::name_of(request.tier)},
+                 {"Pool", request.pool},
+                 {"Persistent", request.persistent},
+                 {"Block", request.block},
+                 {"Host", demand.host},
+                 {"HostNodes", demand.nodes},
+                 {"Initiators", initiators_}};
+    if (!maps_ && !request.mappable) body["Unmapped"] = true;
+    if (request.node) body["Node"] = *request.node;
+    if (request.policy) body["Policy"] = base::name_of(*request.policy);
+    return body;
+  }
+
+  /// What has moved since the last report. A report that fails is not repeated.
+  std::uint64_t new_traffic() {
+    const std::scoped_lock lock(traffic_mutex_);
+    const std::uint64_t moved = traffic_ ? traffic_() : 0;
+    return moved - std::exchange(moved_told_, moved);
+  }
+
+  void tell_last_traffic() noexcept try {
+    const std::uint64_t bytes = new_traffic();
+    if (bytes == 0 || Clock::now() < silent_until_.load()) return;
+    Call call = action("Renew", {{"TrafficBytes", bytes}});
+    call.timeout = last_report_time;
+    caller_.wait(origin_, call);
+  } catch (const std::exception&) {
+    // It is only a statistic.
+  }
+
+  /// Opens the stream of this holder's events unless it is open. Renewals tell of what happens meanwhile.
+  void listen() {
+    if (!listening_.exchange(true))
+      caller_.send(origin_, events_.call("?holder=" + holder_, timeout_),
+                   [this](const Answer&) { listening_ = false; });
+  }
+
+  void hear(const Fields& record) {
+    if (!record.text("MessageId").ends_with(".LeaseEnded")) return renewer_.hurry();
+    renewer_.lose({record.link("OriginOfCondition")},
+                  "the service has ended the lease: " + record.texts("MessageArgs").at(1));
+  }
+
   /// Repeats the call until it is answered or its time is up, so it must be safe to repeat.
   std::string insist(Call call) {
     const Clock::time_point deadline = Clock::now() + call.timeout;
@@ -181,8 +247,12 @@ class RemoteClient final : public Client {
 
   Lease hold(const Json& connection) {
     const Fields oem = Fields(connection).oem();
-    Lease lease{{Fields(connection).text("@odata.id")}, oem.text("Pool"), descriptor_of(connection)};
+    Lease lease{{Fields(connection).text("@odata.id")},
+                oem.text("Pool"),
+                descriptor_of(connection),
+                oem.flag("Uncleared")};
     renewer_.hold(lease.id, std::chrono::milliseconds(oem.number("TermMilliseconds")));
+    listen();
     return lease;
   }
 
@@ -191,11 +261,12 @@ class RemoteClient final : public Client {
     Json ids = Json::array();
     for (const LeaseId& lease : leases)
       ids.push_back(by_id.emplace(uri::last_segment(lease.value), &lease).first->first);
-    Call call = action("Renew", {{"Connections", std::move(ids)}});
+    Call call = action("Renew", {{"Connections", std::move(ids)}, {"TrafficBytes", new_traffic()}});
     call.timeout = std::min(call.timeout, timeout);
     const Answer answer = caller_.wait(origin_, call);
     if (!answer.ok()) throw error_of(answer, origin_.url);
     silent_until_ = Clock::time_point();
+    listen();
 
     const Json body = parse_object(answer.body);
     Renewal renewal{std::chrono::milliseconds(Fields(body).number("TermMilliseconds"))};
@@ -207,14 +278,23 @@ class RemoteClient final : public Client {
   Origin origin_;
   std::chrono::nanoseconds timeout_;
   std::atomic<Clock::time_point> silent_until_{};
+  const std::string holder_ = base::random_hex(16);
+  const bool maps_;
+  const std::vector<std::string> initiators_;
+  const std::function<std::uint64_t()> traffic_;
+  std::mutex traffic_mutex_;
+  std::uint64_t moved_told_ = 0;
+  std::atomic<bool> listening_ = false;
+  EventReader events_{std::bind_front(&RemoteClient::hear, this)};
   Caller caller_;
   Renewer renewer_;
 };
 
 }  // namespace
 
-std::unique_ptr<Client> connect_to_service(const base::Config& config, LeaseListener listener) {
-  return std::make_unique<RemoteClient>(config, std::move(listener));
+std::unique_ptr<Client> connect_to_service(const base::Config& config, LeaseListener listener,
+                                           std::function<std::uint64_t()> traffic) {
+  return std::make_unique<RemoteClient>(config, std::move(listener), std::move(traffic));
 }
 
 }  // namespace weft::control

@@ -54,6 +54,17 @@ bool Renewer::drop(const LeaseId& lease) {
   return held_.erase(lease) != 0;
 }
 
+void Renewer::lose(const LeaseId& lease, const std::string& reason) {
+  if (drop(lease) && listener_) listener_(lease, LeaseNews::lost, reason);
+}
+
+void Renewer::hurry() {
+  const std::lock_guard lock(mutex_);
+  if (held_.empty()) return;
+  due_ = Clock::now();
+  changed_.notify_one();
+}
+
 void Renewer::run() {
   std::unique_lock lock(mutex_);
   while (!stopping_) {
@@ -130,7 +141,7 @@ void Renewer::report(const std::vector<LeaseId>& batch, const Renewal& renewal) 
         lease, kind,
         kind == LeaseNews::lost
             ? "the service has ended the lease: it expired, its name was released, or its agent restarted"
-            : "the agent of the lease's pool does not answer the service");
+            : "the agent of the lease's pool does not answer the service, or doubts the pool's health");
   }
 }
 

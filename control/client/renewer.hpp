@@ -32,6 +32,10 @@ class Renewer {
   void hold(const LeaseId& lease, std::chrono::milliseconds term);
   /// Whether the lease was still held.
   bool drop(const LeaseId& lease);
+  /// Tells the listener, if the lease is held.
+  void lose(const LeaseId& lease, const std::string& reason);
+  /// Renews now, for the news that this brings.
+  void hurry();
 
  private:
   using Clock = std::chrono::steady_clock;

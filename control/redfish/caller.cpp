@@ -10,8 +10,10 @@
 #include <mutex>
 
 #include "base/error.hpp"
+#include "base/secret.hpp"
 #include "base/text.hpp"
 #include "control/redfish/curl.hpp"
+#include "control/redfish/http.hpp"
 #include "control/redfish/quiet_thread.hpp"
 
 namespace weft::control {
@@ -21,20 +23,38 @@ using Failure = Answer::Failure;
 
 constexpr long max_warm_connections = 4096;
 constexpr int idle_wait_ms = 3'600'000;
+constexpr std::size_t max_login_bytes = 4096;
 
 struct Transfer {
   Curl::Owned<curl_slist, &Curl::curl_slist_free_all> headers;
   Curl::Owned<CURL, &Curl::curl_easy_cleanup> easy;
   std::function<void(Answer)> done;
-  std::string body;
+  std::function<void(std::string_view)> on_data;
+  Answer answer;
   std::size_t max_bytes = 0;
   char reason[CURL_ERROR_SIZE] = {};
 };
 
+int status_of(const Transfer& transfer) noexcept {
+  long status = 0;
+  Curl::get().curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
+  return static_cast<int>(status);
+}
+
 std::size_t collect(char* data, std::size_t, std::size_t size, void* context) noexcept {
   auto& transfer = *static_cast<Transfer*>(context);
-  if (size > transfer.max_bytes - transfer.body.size()) return 0;
-  transfer.body.append(data, size);
+  if (transfer.on_data && status_of(transfer) == 200) return transfer.on_data({data, size}), size;
+  if (size > transfer.max_bytes - transfer.answer.body.size()) return 0;
+  transfer.answer.body.append(data, size);
+  return size;
+}
+
+std::size_t read_header(char* data, std::size_t, std::size_t size, void* context) noexcept {
+  Answer& answer = static_cast<Transfer*>(context)->answer;
+  const std::string_view line(data, size);
+  const std::string name = lower_case(line.substr(0, line.find(':')));
+  if (name == "location" || name == "x-auth-token")
+    (name == "location" ? answer.location : answer.token) = base::trimmed(line.substr(line.find(':') + 1));
   return size;
 }
 
@@ -53,32 +73,46 @@ void prepare(Transfer& transfer, const Origin& origin, const Call& call) {
                  Curl::get().curl_easy_strerror(code));
     }
   };
-  const std::string token = "X-Auth-Token: " + origin.token;
-  for (const char* header :
-       {token.c_str(), "Content-Type: application/json", "OData-Version: 4.0", "Expect:"}) {
-    curl_slist* list = Curl::get().curl_slist_append(transfer.headers.get(), header);
+  std::vector<std::string> headers = call.headers;
+  headers.insert(headers.end(), {"Content-Type: application/json", "OData-Version: 4.0", "Expect:"});
+  if (!origin.token.empty()) headers.push_back("X-Auth-Token: " + origin.token);
+  for (const std::string& header : headers) {
+    curl_slist* list = Curl::get().curl_slist_append(transfer.headers.get(), header.c_str());
     if (list == nullptr) throw std::bad_alloc();
     if (!transfer.headers) transfer.headers.reset(list);
   }
   transfer.max_bytes = call.max_answer_bytes;
+  transfer.on_data = call.on_data;
   const long timeout_ms = std::chrono::ceil<std::chrono::milliseconds>(call.timeout).count();
 
   set(CURLOPT_URL, (origin.url + call.path).c_str());
-  set(CURLOPT_PROTOCOLS_STR, "https");
+  set(CURLOPT_PROTOCOLS_STR, "https,http");
   set(CURLOPT_PROXY, "");
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
   set(CURLOPT_HTTPHEADER, transfer.headers.get());
   if (!call.body.empty()) set(CURLOPT_COPYPOSTFIELDS, call.body.c_str());
-  set(CURLOPT_TIMEOUT_MS, std::clamp(timeout_ms, 1L, long{INT_MAX}));
+  set(call.on_data ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS,
+      std::clamp(timeout_ms, 1L, long{INT_MAX}));
+  if (call.on_data) set(CURLOPT_TCP_KEEPALIVE, 1L);
+  if (call.once || call.on_data) {
+    set(CURLOPT_FRESH_CONNECT, 1L);
+    set(CURLOPT_FORBID_REUSE, 1L);
+  }
+  if (!origin.user.empty()) {
+    set(CURLOPT_USERNAME, origin.user.c_str());
+    set(CURLOPT_PASSWORD, origin.password.c_str());
+  }
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_OPENSOCKETFUNCTION, &open_socket);
   set(CURLOPT_WRITEFUNCTION, &collect);
   set(CURLOPT_WRITEDATA, &transfer);
+  set(CURLOPT_HEADERFUNCTION, &read_header);
+  set(CURLOPT_HEADERDATA, &transfer);
   set(CURLOPT_ERRORBUFFER, +transfer.reason);
-  if (!origin.public_key.empty()) {
+  if (!origin.public_key.empty() || origin.trust_any) {
     // libcurl checks a pinned key whatever the other two options say.
-    set(CURLOPT_PINNEDPUBLICKEY, ("sha256//" + origin.public_key).c_str());
+    if (!origin.public_key.empty()) set(CURLOPT_PINNEDPUBLICKEY, ("sha256//" + origin.public_key).c_str());
     set(CURLOPT_SSL_VERIFYPEER, 0L);
     set(CURLOPT_SSL_VERIFYHOST, 0L);
     set(CURLOPT_CAINFO, nullptr);
@@ -101,9 +135,8 @@ Answer answer_of(Transfer& transfer, CURLcode code) {
       return {Failure::unreachable, 0, fmt::format("its answer exceeds {} bytes", transfer.max_bytes)};
     default: return {Failure::unreachable, 0, reason};
   }
-  long status = 0;
-  Curl::get().curl_easy_getinfo(transfer.easy.get(), CURLINFO_RESPONSE_CODE, &status);
-  return {Failure::none, static_cast<int>(status), std::move(transfer.body)};
+  transfer.answer.status = status_of(transfer);
+  return std::move(transfer.answer);
 }
 
 Answer stopped() { return {Failure::unreachable, 0, "this process is closing its connections"}; }
@@ -117,7 +150,7 @@ CURLM* open_multi() {
 
 }  // namespace
 
-Url parse_url(const std::string& text) {
+Url parse_url(const std::string& text, Schemes schemes) {
   const Curl::Owned<CURLU, &Curl::curl_url_cleanup> url(Curl::get().curl_url());
   const auto part = [&](CURLUPart which, unsigned flags = 0) {
     char* value = nullptr;
@@ -131,37 +164,56 @@ Url parse_url(const std::string& text) {
     // The text is not repeated, because it may hold a password.
     base::fail(Errc::bad_configuration, "the address is not a URL of the form https://HOST:PORT");
   }
-  if (part(CURLUPART_SCHEME) != "https") {
+  const std::string scheme = part(CURLUPART_SCHEME);
+  if (scheme != "https" && (scheme != "http" || schemes == Schemes::https)) {
     base::fail(Errc::bad_configuration, "cannot use {}: weft speaks only TLS, so write https://HOST:PORT",
                text);
   }
   const std::string host = part(CURLUPART_HOST);
+  const std::string port = part(CURLUPART_PORT, CURLU_DEFAULT_PORT);
+  const std::string query = part(CURLUPART_QUERY);
   return {host.starts_with('[') ? host.substr(1, host.size() - 2) : host,
-          fmt::format("https://{}:{}", host, part(CURLUPART_PORT, CURLU_DEFAULT_PORT))};
+          fmt::format("{}://{}:{}", scheme, host, port), port,
+          part(CURLUPART_PATH) + (query.empty() ? "" : "?" + query)};
 }
 
 std::string url_of(const std::string& host, std::uint16_t port) {
   return fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]", port);
 }
 
+Origin anonymous_origin(const base::Config& config) {
+  Origin origin{.url = parse_url(config.service).origin, .ca_file = config.ca_file};
+  if (origin.ca_file.empty()) return origin;
+  if (::access(origin.ca_file.c_str(), R_OK) != 0) {
+    base::fail(Errc::bad_configuration, "cannot read {}: {}; set WEFT_CA to the service's ca.pem",
+               origin.ca_file, base::system_reason(errno));
+  }
+  // libcurl opens the file for new connections, by when the program may have changed its directory.
+  origin.ca_file = std::filesystem::absolute(origin.ca_file);
+  return origin;
+}
+
 Origin service_origin(const base::Config& config) {
-  Origin origin{parse_url(config.service).origin, std::string(base::trimmed(config.token)), config.ca_file};
+  Origin origin = anonymous_origin(config);
+  origin.token = base::trimmed(config.token);
+  if (origin.token.empty() && ::access(login_file(origin).c_str(), F_OK) == 0)
+    origin.token = base::trimmed(base::read_text_file(login_file(origin), max_login_bytes));
   if (origin.token.empty()) {
-    base::fail(Errc::denied, "{} needs a token; set WEFT_TOKEN to the contents of the service's admin.token",
-               origin.url);
+    base::fail(
+        Errc::denied,
+        "{} needs a token; run `weft login`, or set WEFT_TOKEN to one such as the service's admin.token",
+        origin.url);
   }
   if (!std::all_of(origin.token.begin(), origin.token.end(), [](char c) { return c > ' ' && c < 0x7f; })) {
     base::fail(Errc::denied,
                "the token holds a space or a character outside ASCII; set WEFT_TOKEN to the contents of the "
                "service's admin.token");
   }
-  if (!origin.ca_file.empty() && ::access(origin.ca_file.c_str(), R_OK) != 0) {
-    base::fail(Errc::bad_configuration, "cannot read {}: {}; set WEFT_CA to the service's ca.pem",
-               origin.ca_file, base::system_reason(errno));
-  }
-  // libcurl opens the file for new connections, by when the program may have changed its directory.
-  if (!origin.ca_file.empty()) origin.ca_file = std::filesystem::absolute(origin.ca_file);
   return origin;
+}
+
+std::string login_file(const Origin& origin) {
+  return fmt::format("{}/logins/{}", base::personal_folder(), base::Token::derived_from(origin.url).hex());
 }
 
 class Caller::Engine {

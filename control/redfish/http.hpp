@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,8 @@ struct Request {
   std::string target{};
   std::map<std::string, std::string> headers{};  ///< by lower-case name
   std::string body{};
+  std::string peer{};  ///< its IP address
+  bool secure = true;  ///< whether it came over TLS
 
   /// Empty if it is absent.
   std::string header(const std::string& name) const {
@@ -28,10 +31,30 @@ struct Request {
   }
 };
 
+/// The body of a response that never ends. It belongs to the loop's thread.
+class Stream {
+ public:
+  Stream() = default;
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  virtual ~Stream() = default;
+
+  virtual void write(std::string_view bytes) = 0;
+  virtual void close() = 0;
+  /// What is written and not yet sent.
+  virtual std::size_t backlog() const noexcept = 0;
+
+  /// Each runs later, and never inside a call: when the backlog is gone, and when either side has closed.
+  std::function<void()> on_drain = [] {};
+  std::function<void()> on_close = [] {};
+};
+
 struct Response {
   int status = 200;
-  std::string body{};  ///< JSON, or nothing
+  std::string body{};  ///< JSON, unless there is a Content-Type
   std::map<std::string, std::string> headers{};
+  /// If set, it is given the rest of the body to write.
+  std::function<void(const std::shared_ptr<Stream>&)> stream{};
 };
 
 /// Called on the loop's thread, at once or later. Only the first call counts.

@@ -12,10 +12,6 @@
 namespace weft::control {
 namespace {
 
-[[noreturn]] void wrong_type(const char* name, const char* type) {
-  base::fail(Errc::invalid_argument, "the property {} must be {}", name, type);
-}
-
 /// The parser's own callback could do this, but it takes time quadratic in the length of an array.
 void check_depth(std::string_view text) {
   int depth = 0;
@@ -34,7 +30,7 @@ void check_depth(std::string_view text) {
 }
 
 std::string as_text(const Json& value, const char* name) {
-  if (!value.is_string()) wrong_type(name, "a string");
+  if (!value.is_string()) refuse_value(name, "a string");
   return value.get<std::string>();
 }
 
@@ -43,18 +39,18 @@ std::uint64_t as_number(const Json& value, const char* name) {
     return value.get<std::uint64_t>();
   // Some writers give every number a fraction or an exponent. Up to 2^53 that loses nothing.
   const double real = value.is_number_float() ? value.get<double>() : -1;
-  if (real < 0 || real > 0x1p53 || std::floor(real) != real) wrong_type(name, "a whole number, 0 or more");
+  if (real < 0 || real > 0x1p53 || std::floor(real) != real) refuse_value(name, "a whole number, 0 or more");
   return static_cast<std::uint64_t>(real);
 }
 
 unsigned as_index(const Json& value, const char* name) {
   const std::uint64_t number = as_number(value, name);
-  if (number > UINT32_MAX) wrong_type(name, "below 2^32");
+  if (number > UINT32_MAX) refuse_value(name, "below 2^32");
   return static_cast<unsigned>(number);
 }
 
 Fields as_object(const Json& value, const char* name) {
-  if (!value.is_object()) wrong_type(name, "an object");
+  if (!value.is_object()) refuse_value(name, "an object");
   return Fields(value);
 }
 
@@ -67,6 +63,11 @@ std::vector<T> each(const Json& array, const char* name, T (*as)(const Json&, co
 }
 
 }  // namespace
+
+void refuse_value(std::string_view name, std::string_view rule) {
+  throw Complaint(Errc::invalid_argument, fmt::format("the property {} must be {}", name, rule),
+                  "PropertyValueError", {std::string(name)});
+}
 
 Json parse_object(std::string_view text) {
   check_depth(text);
@@ -97,14 +98,16 @@ bool Fields::has(const char* name) const {
 }
 
 const Json& Fields::required(const char* name) const {
-  if (!has(name)) base::fail(Errc::invalid_argument, "the property {} is missing", name);
+  if (!has(name))
+    throw Complaint(Errc::invalid_argument, fmt::format("the property {} is missing", name),
+                    "PropertyMissing", {name});
   return object_->at(name);
 }
 
 const Json& Fields::array(const char* name) const {
   static const Json& empty = *new Json(Json::array());  // Never freed: a thread may read it during exit.
   if (!has(name)) return empty;
-  if (!required(name).is_array()) wrong_type(name, "an array");
+  if (!required(name).is_array()) refuse_value(name, "an array");
   return required(name);
 }
 
@@ -116,7 +119,7 @@ std::string Fields::text_or(const char* name, std::string_view otherwise) const 
 
 std::string Fields::identifier(const char* name) const {
   std::string value = text(name);
-  if (!is_identifier(value)) wrong_type(name, "1 to 64 letters, digits, dots, underscores and hyphens");
+  if (!is_identifier(value)) refuse_value(name, "1 to 64 letters, digits, dots, underscores and hyphens");
   return value;
 }
 
@@ -132,7 +135,7 @@ std::optional<unsigned> Fields::optional_index(const char* name) const {
 
 bool Fields::flag(const char* name) const {
   if (!has(name)) return false;
-  if (!required(name).is_boolean()) wrong_type(name, "true or false");
+  if (!required(name).is_boolean()) refuse_value(name, "true or false");
   return required(name).get<bool>();
 }
 
@@ -141,13 +144,26 @@ std::vector<Fields> Fields::objects(const char* name) const { return each(array(
 std::vector<std::string> Fields::texts(const char* name) const { return each(array(name), name, as_text); }
 std::vector<unsigned> Fields::indices(const char* name) const { return each(array(name), name, as_index); }
 
+std::vector<std::string> Fields::links(const char* name) const {
+  std::vector<std::string> targets;
+  for (const Fields& link : objects(name)) targets.push_back(link.text("@odata.id"));
+  return targets;
+}
+
+Fields Fields::object_or_empty(const char* name) const {
+  static const Json& empty = *new Json(Json::object());  // Never freed, as above.
+  return has(name) ? object(name) : Fields(empty);
+}
+
 void Fields::allow_only(std::initializer_list<std::string_view> names) const {
   for (const auto& item : object_->items()) {
     const std::string& name = item.key();
     if (name.find('@') != std::string::npos || std::find(names.begin(), names.end(), name) != names.end())
       continue;
-    base::fail(Errc::invalid_argument, "the property {} is not known here; the known ones are {}",
-               base::cited(name), fmt::join(names, ", "));
+    throw Complaint(Errc::invalid_argument,
+                    fmt::format("the property {} is not known here; the known ones are {}", base::cited(name),
+                                fmt::join(names, ", ")),
+                    "PropertyUnknown", {name.substr(0, 256)});
   }
 }
 

@@ -30,6 +30,18 @@ Json link_to(const std::string& uri);
 /// An Oem.Weft object: the properties, and their @odata.type.
 Json weft_oem(std::string_view type, Json properties);
 
+/// An error that a message registry has a name for.
+struct Complaint : Error {
+  Complaint(Errc code, const std::string& sentence, std::string key, std::vector<std::string> given = {})
+      : Error(code, sentence), message(std::move(key)), arguments(std::move(given)) {}
+
+  std::string message;  ///< a key of the Base registry, or a whole MessageId
+  std::vector<std::string> arguments;
+};
+
+/// Throws "the property NAME must be `rule`". The value is never quoted, since it may be a secret.
+[[noreturn]] void refuse_value(std::string_view name, std::string_view rule);
+
 /// An object whose properties are read with their types checked. Null counts as absent. Each call throws
 /// Errc::invalid_argument, naming the property. The object must outlive this view.
 class Fields {
@@ -55,6 +67,11 @@ class Fields {
   std::vector<Fields> objects(const char* name) const;
   std::vector<std::string> texts(const char* name) const;
   std::vector<unsigned> indices(const char* name) const;
+  std::vector<std::string> links(const char* name) const;
+  /// An object with no properties, if it is absent.
+  Fields object_or_empty(const char* name) const;
+  Fields oem_or_empty() const { return object_or_empty("Oem").object_or_empty("Weft"); }
+  const Json& json() const noexcept { return *object_; }
 
   /// Refuses any other property, annotations apart, so that a misspelt one is never silently ignored.
   void allow_only(std::initializer_list<std::string_view> names) const;
@@ -65,11 +82,6 @@ class Fields {
 
   const Json* object_;
 };
-
-/// Whether it is a StoragePool, and not a MemoryDomain.
-inline bool is_block_pool(const Fields& pool) {
-  return pool.text("@odata.type").starts_with("#StoragePool.");
-}
 
 /// What an answer other than success means. `url` says who gave it.
 Error error_of(const Answer& answer, const std::string& url);

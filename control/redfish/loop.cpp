@@ -16,6 +16,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/host.hpp"
 #include "control/redfish/protocol.hpp"
 #include "control/redfish/workers.hpp"
 
@@ -33,36 +34,84 @@ constexpr auto idle_time = 120s;
 constexpr auto linger_time = 1s;
 constexpr auto accept_pause = 100ms;
 constexpr std::size_t read_bytes = 4096;
+constexpr char tls_handshake = 0x16;  // the first byte of one
 
 /// What a listener shares with its connections, each of which holds one reference.
 struct Site {
   asio::ssl::context tls{asio::ssl::context::tls_server};
   Handler handler;
   std::chrono::nanoseconds request_time{};
+  std::vector<std::string> plain;
 };
 
-class Connection : public std::enable_shared_from_this<Connection> {
+/// A socket with TLS or without, as Beast wants a stream to be.
+struct Channel {
+  using executor_type = Socket::executor_type;
+
+  executor_type get_executor() noexcept { return socket().get_executor(); }
+  Socket& socket() noexcept { return tls.next_layer(); }
+
+  template <class Buffers, class Done>
+  void async_read_some(const Buffers& buffers, Done&& done) {
+    secure ? tls.async_read_some(buffers, std::forward<Done>(done))
+           : socket().async_read_some(buffers, std::forward<Done>(done));
+  }
+  template <class Buffers, class Done>
+  void async_write_some(const Buffers& buffers, Done&& done) {
+    secure ? tls.async_write_some(buffers, std::forward<Done>(done))
+           : socket().async_write_some(buffers, std::forward<Done>(done));
+  }
+
+  asio::ssl::stream<Socket> tls;
+  bool secure = true;
+};
+
+class Connection final : public Stream, public std::enable_shared_from_this<Connection> {
  public:
   Connection(Socket socket, std::shared_ptr<Site> site)
-      : site_(std::move(site)), timer_(socket.get_executor()), stream_(std::move(socket), site_->tls) {}
+      : site_(std::move(site)), timer_(socket.get_executor()), stream_{{std::move(socket), site_->tls}} {}
 
   void start() {
     close_after(site_->request_time);
-    stream_.async_handshake(asio::ssl::stream_base::server, [self = shared_from_this()](ErrorCode error) {
+    ErrorCode ignored;
+    peer_ = base::canonical_address(stream_.socket().remote_endpoint(ignored).address().to_string());
+    if (std::find(site_->plain.begin(), site_->plain.end(), peer_) == site_->plain.end())
+      return shake_hands();
+    const auto first = buffer_.prepare(1);
+    stream_.socket().async_receive(
+        first, Socket::message_peek, [self = shared_from_this(), first](ErrorCode error, std::size_t) {
+          if (error) return;
+          self->stream_.secure = *static_cast<const char*>(first.data()) == tls_handshake;
+          self->stream_.secure ? self->shake_hands() : self->read_request();
+        });
+  }
+
+  void write(std::string_view bytes) override {
+    unsent_ += bytes;
+    if (output_.empty() && !unsent_.empty()) send_unsent();
+  }
+  void close() override {
+    ErrorCode ignored;
+    stream_.socket().close(ignored);
+  }
+  std::size_t backlog() const noexcept override { return output_.size() + unsent_.size(); }
+
+ private:
+  void shake_hands() {
+    stream_.tls.async_handshake(asio::ssl::stream_base::server, [self = shared_from_this()](ErrorCode error) {
       if (!error) self->await_request(self->site_->request_time);
     });
   }
 
- private:
   void close_after(std::chrono::nanoseconds time) {
     timer_.expires_after(time);
     timer_.async_wait([weak = weak_from_this()](ErrorCode) {
       const auto self = weak.lock();
-      if (!self || self->timer_.expiry() > std::chrono::steady_clock::now()) return;
-      ErrorCode ignored;
-      self->stream_.next_layer().close(ignored);
+      if (self && self->timer_.expiry() <= std::chrono::steady_clock::now()) self->close();
     });
   }
+
+  void stay_open() { timer_.expires_at(std::chrono::steady_clock::time_point::max()); }
 
   void await_request(std::chrono::nanoseconds time) {
     if (buffer_.size() != 0) return read_request();
@@ -107,12 +156,16 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void dispatch() {
-    timer_.expires_at(std::chrono::steady_clock::time_point::max());
+    stay_open();
     http::request<http::string_body> message = parser_->release();
     keep_alive_ = message.keep_alive();
     head_only_ = message.method() == http::verb::head;
-    Request request{
-        std::string(message.method_string()), std::string(message.target()), {}, std::move(message.body())};
+    Request request{std::string(message.method_string()),
+                    std::string(message.target()),
+                    {},
+                    std::move(message.body()),
+                    peer_,
+                    stream_.secure};
     for (const auto& field : message) {
       request.headers.emplace(lower_case(std::string(field.name_string())), std::string(field.value()));
     }
@@ -128,12 +181,21 @@ class Connection : public std::enable_shared_from_this<Connection> {
     header.result(static_cast<unsigned>(response.status));
     header.set("OData-Version", "4.0");
     header.set(http::field::cache_control, "no-store");
-    for (const auto& [name, value] : response.headers) header.set(name, value);
     if (!response.body.empty()) header.set(http::field::content_type, "application/json; charset=utf-8");
-    if (response.status != 204) header.set(http::field::content_length, std::to_string(response.body.size()));
+    for (const auto& [name, value] : response.headers) header.set(name, value);
+    if (response.stream) {
+      keep_alive_ = false;
+    } else if (response.status != 204 && response.status != 304) {
+      header.set(http::field::content_length, std::to_string(response.body.size()));
+    }
     if (!keep_alive_) header.set(http::field::connection, "close");
     std::ostringstream text;
     text << header << (head_only_ ? "" : response.body);
+    if (response.stream && !head_only_) {
+      write(std::move(text).str());
+      await_close();
+      return response.stream(shared_from_this());
+    }
     output_ = std::move(text).str();
 
     close_after(site_->request_time);
@@ -147,21 +209,48 @@ class Connection : public std::enable_shared_from_this<Connection> {
                       });
   }
 
+  /// A reader that takes nothing for a request's time is dropped.
+  void send_unsent() {
+    output_ = std::exchange(unsent_, {});
+    close_after(site_->request_time);
+    asio::async_write(stream_, asio::buffer(output_),
+                      [self = shared_from_this()](ErrorCode error, std::size_t) {
+                        if (error) return self->close();
+                        self->output_ = std::string();
+                        if (!self->unsent_.empty()) return self->send_unsent();
+                        self->stay_open();
+                        self->on_drain();
+                      });
+  }
+
+  void await_close() {
+    buffer_.clear();
+    stream_.async_read_some(buffer_.prepare(read_bytes),
+                            [self = shared_from_this()](ErrorCode error, std::size_t) {
+                              if (!error) return self->await_close();
+                              self->close();
+                              self->on_drain = [] {};
+                              std::exchange(self->on_close, {})();
+                            });
+  }
+
   /// Closing with bytes unread would reset the connection, and the peer might never see the response.
   void drain() {
     buffer_.clear();
-    stream_.next_layer().async_read_some(buffer_.prepare(16 * read_bytes),
-                                         [self = shared_from_this()](ErrorCode error, std::size_t) {
-                                           if (!error) self->drain();
-                                         });
+    stream_.socket().async_read_some(buffer_.prepare(16 * read_bytes),
+                                     [self = shared_from_this()](ErrorCode error, std::size_t) {
+                                       if (!error) self->drain();
+                                     });
   }
 
   std::shared_ptr<Site> site_;
   asio::steady_timer timer_;
-  asio::ssl::stream<Socket> stream_;
+  Channel stream_;
+  std::string peer_;
   boost::beast::flat_buffer buffer_{Loop::max_header_bytes + Loop::max_body_bytes};
   std::optional<http::request_parser<http::string_body>> parser_;
   std::string output_;
+  std::string unsent_;  // of a stream
   std::uint64_t turn_ = 0;
   bool keep_alive_ = false;
   bool head_only_ = false;
@@ -255,8 +344,9 @@ void Loop::call(const Origin& origin, const Call& call, std::function<void(const
 }
 
 std::uint16_t Loop::listen(const std::string& host, std::uint16_t port, const Identity& identity,
-                           const Handler& handler) {
+                           const Handler& handler, const std::vector<std::string>& plain) {
   const auto site = std::make_shared<Site>();
+  site->plain = plain;
   site->handler = handler;
   site->request_time = parts_->request_time;
   try {

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "control/redfish/caller.hpp"
@@ -40,9 +41,10 @@ class Loop {
   /// Sends a request, and runs `done` on this thread.
   void call(const Origin& origin, const Call& call, std::function<void(const Answer&)> done);
 
-  /// Returns the port, which is a free one if `port` is 0. Throws.
+  /// Returns the port, which is a free one if `port` is 0. The addresses in `plain` may do without TLS.
+  /// Throws.
   std::uint16_t listen(const std::string& host, std::uint16_t port, const Identity& identity,
-                       const Handler& handler);
+                       const Handler& handler, const std::vector<std::string>& plain = {});
 
  private:
   struct Parts;

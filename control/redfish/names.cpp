@@ -39,6 +39,13 @@ void check_region_name(std::string_view name) {
   }
 }
 
+void check_region_reference(std::string_view name) {
+  const std::size_t slash = name.find('/');
+  const bool qualified =
+      slash < name.size() - 1 && is_identifier(name.substr(0, slash)) && name[slash + 1] != ' ';
+  check_region_name(qualified ? name.substr(slash + 1) : name);
+}
+
 bool is_identifier(std::string_view text) noexcept {
   return !text.empty() && text.size() <= max_identifier_bytes && text.front() != '.' &&
          std::all_of(text.begin(), text.end(),

@@ -9,6 +9,9 @@ namespace weft::control {
 /// Throws Errc::invalid_argument.
 void check_region_name(std::string_view name);
 
+/// The same for a name that may have its tenant and a slash before it.
+void check_region_reference(std::string_view name);
+
 /// 1 to 64 ASCII letters, digits, '.', '_' and '-', with no dot at the start. Such a
 /// text can stand in a URI as it is.
 bool is_identifier(std::string_view text) noexcept;

@@ -1,10 +1,12 @@
 #include "control/redfish/protocol.hpp"
 
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "control/redfish/routes.hpp"
 
 namespace weft::control {
 namespace {
@@ -27,6 +29,7 @@ std::pair<int, const char*> status_and_message(Errc code) {
     case Errc::denied: return {403, "AccessForbidden"};
     case Errc::not_found:
     case Errc::lease_ended: return {404, "GeneralError"};
+    case Errc::busy: return {409, "ResourceInUse"};
     case Errc::name_taken:
     case Errc::no_path: return {409, "GeneralError"};
     case Errc::stale_epoch: return {412, "PreconditionFailed"};
@@ -39,9 +42,17 @@ std::pair<int, const char*> status_and_message(Errc code) {
   }
 }
 
-std::string query_of(const Request& request) {
-  const std::size_t mark = request.target.find('?');
-  return mark == std::string::npos ? "" : "&" + request.target.substr(mark + 1);
+std::string percent_decoded(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    unsigned char code = 0;
+    const char* const digits = text.data() + at + 1;
+    const bool escape = text[at] == '%' && at + 2 < text.size() &&
+                        std::from_chars(digits, digits + 2, code, 16).ptr == digits + 2;
+    plain += escape ? static_cast<char>(code) : text[at];
+    if (escape) at += 2;
+  }
+  return plain;
 }
 
 bool contains(std::string_view text, std::string_view part) {
@@ -54,28 +65,34 @@ bool contains(std::string_view text, std::string_view part) {
 
 }  // namespace
 
+Json extended_info(std::string_view message, Errc code, const std::string& sentence,
+                   const std::vector<std::string>& arguments) {
+  // A sentence names its cause, and then its cure.
+  const std::size_t cure = sentence.rfind("; ");
+  return {{"@odata.type", "#Message.v1_3_0.Message"},
+          {"MessageId", fmt::format("{}{}", contains(message, ".") ? "" : "Base.1.22.", message)},
+          {"Message", sentence},
+          {"MessageArgs", arguments},
+          {"MessageSeverity", "Critical"},
+          {"Resolution", cure == std::string::npos ? "None." : sentence.substr(cure + 2)},
+          {"Oem", weft_oem("Message", {{"Status", static_cast<int>(code)}})}};
+}
+
 Response refusal(int status, std::string_view message, Errc code, const std::string& sentence,
                  const std::vector<std::string>& arguments) {
-  const std::string id = fmt::format("Base.1.22.{}", message);
-  const Json details = {{"@odata.type", "#Message.v1_3_0.Message"},
-                        {"MessageId", id},
-                        {"Message", sentence},
-                        {"MessageArgs", arguments},
-                        {"MessageSeverity", "Critical"},
-                        {"Oem", weft_oem("Message", {{"Status", static_cast<int>(code)}})}};
-  return json_response(
-      {{"error", {{"code", id}, {"message", sentence}, {"@Message.ExtendedInfo", Json::array({details})}}}},
-      status);
+  const Json details = extended_info(message, code, sentence, arguments);
+  return json_response({{"error",
+                         {{"code", details.at("MessageId")},
+                          {"message", sentence},
+                          {"@Message.ExtendedInfo", Json::array({details})}}}},
+                       status);
 }
 
 void refuse(Response response) { throw Refused(std::move(response)); }
 
-void refuse_credentials() {
-  Response response =
-      refusal(401, "NoValidSession", Errc::denied,
-              "the token is missing or wrong; set WEFT_TOKEN, or the header X-Auth-Token, to the "
-              "contents of the service's admin.token");
-  response.headers["WWW-Authenticate"] = "X-Auth-Token realm=\"weft\"";
+void refuse_credentials(const std::string& sentence) {
+  Response response = refusal(401, "NoValidSession", Errc::denied, sentence);
+  response.headers["WWW-Authenticate"] = R"(Basic realm="weft", charset="UTF-8")";
   refuse(std::move(response));
 }
 
@@ -89,6 +106,10 @@ Response response_to(const std::exception_ptr& thrown) {
     std::rethrow_exception(thrown);
   } catch (const Refused& refused) {
     return refused.response;
+  } catch (const Complaint& complaint) {
+    const Errc code = base::code_of(complaint);
+    return refusal(status_and_message(code).first, complaint.message, code, complaint.what(),
+                   complaint.arguments);
   } catch (const Error& error) {
     const auto [status, message] = status_and_message(base::code_of(error));
     if (status == 500) base::log(base::LogLevel::error, "{}", error.what());
@@ -108,8 +129,10 @@ Response resource_response(const Json& resource, const std::string& allowed) {
   const std::string type = Fields(resource).text_or("@odata.type", "");
   const std::string schema = type.starts_with('#') ? type.substr(1, type.rfind('.') - 1) : "";
   const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '_'; };
-  if (!schema.empty() && schema.size() < max_quoted_bytes &&
-      std::all_of(schema.begin(), schema.end(), plain)) {
+  if (schema.starts_with("Weft")) {
+    response.headers["Link"] = fmt::format("<{}>; rel=describedby", uri::schema);
+  } else if (!schema.empty() && schema.size() < max_quoted_bytes &&
+             std::all_of(schema.begin(), schema.end(), plain)) {
     response.headers["Link"] =
         fmt::format("<http://redfish.dmtf.org/schemas/v1/{}.json>; rel=describedby", schema);
   }
@@ -124,33 +147,36 @@ Response created_response(const Json& resource) {
 
 std::string path_of(const Request& request) {
   std::string path;
-  for (const char c : std::string_view(request.target).substr(0, request.target.find('?'))) {
+  for (const char c : percent_decoded(std::string_view(request.target).substr(0, request.target.find('?')))) {
     if (c != '/' || !path.ends_with('/')) path += c;
   }
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return path;
 }
 
-std::string query_value(const Request& request, std::string_view name) {
-  const std::string query = query_of(request);
-  const std::string key = fmt::format("&{}=", name);
-  const std::size_t at = query.find(key);
-  if (at == std::string::npos) return "";
-  return query.substr(at + key.size(), query.find('&', at + 1) - at - key.size());
+std::map<std::string, std::string> query_of(const Request& request) {
+  std::map<std::string, std::string> values;
+  const std::string_view target = request.target;
+  for (std::size_t at = target.find('?'); at != std::string_view::npos;) {
+    const std::size_t end = target.find('&', ++at);
+    const std::string_view item = target.substr(at, end - at);
+    const std::size_t equals = std::min(item.find('='), item.size());
+    values[percent_decoded(item.substr(0, equals))] =
+        percent_decoded(item.substr(std::min(equals + 1, item.size())));
+    at = end;
+  }
+  return values;
 }
 
-void check_headers(const Request& request) {
+void check_headers(const Request& request, std::string_view served_type) {
   if (const std::string version = request.header("odata-version"); !version.empty() && version != "4.0") {
     refuse_header(412, "OData-Version", "only OData-Version 4.0 is served");
   }
   const std::string accept = lower_case(request.header("accept"));
-  if (!accept.empty() && !contains(accept, "application/json") && !contains(accept, "application/*") &&
-      !contains(accept, "*/*")) {
-    refuse_header(406, "Accept", "only application/json is served");
-  }
-  if (const std::string query = query_of(request); contains(query, "&$") || contains(query, "&%24")) {
-    refuse(refusal(501, "QueryNotSupported", Errc::unsupported, "queries that start with $ are not offered"));
-  }
+  const std::string family = std::string(served_type.substr(0, served_type.find('/'))) + "/*";
+  if (!accept.empty() && !contains(accept, served_type) && !contains(accept, family) &&
+      !contains(accept, "*/*"))
+    refuse_header(406, "Accept", fmt::format("only {} is served here", served_type));
 }
 
 void check_method(const Request& request, const std::string& allowed) {
@@ -167,7 +193,7 @@ Json body_of(const Request& request) {
       base::trimmed(std::string_view(type).substr(0, type.find(';'))) != "application/json") {
     refuse_header(415, "Content-Type", "send the body with Content-Type: application/json");
   }
-  return parse_object(request.body);
+  return request.body.empty() ? Json::object() : parse_object(request.body);
 }
 
 }  // namespace weft::control

@@ -19,10 +19,42 @@ Json resource(const std::string& path, std::string_view schema, std::string_view
 Json collection(const std::string& path, std::string_view type, const std::vector<std::string>& members) {
   Json body = resource(path, type, uri::last_segment(path));
   body.erase("Id");
-  Json& links = body["Members"] = Json::array();
-  for (const std::string& member : members) links.push_back(link_to(member));
+  body["Members"] = links_to(members);
   body["Members@odata.count"] = members.size();
   return body;
+}
+
+Json links_to(const std::vector<std::string>& paths) {
+  Json links = Json::array();
+  for (const std::string& path : paths) links.push_back(link_to(path));
+  return links;
+}
+
+std::string type_of(const Json& resource) {
+  const auto type = resource.find("@odata.type");
+  if (type == resource.end() || !type->is_string()) return {};
+  const auto& text = type->get_ref<const std::string&>();
+  return text.substr(text.find_last_of(".#") + 1);
+}
+
+std::string date_time(std::chrono::system_clock::time_point time) {
+  const std::time_t seconds = std::chrono::system_clock::to_time_t(time);
+  std::tm parts{};
+  char text[32] = {};
+  std::strftime(text, sizeof text, "%FT%TZ", ::gmtime_r(&seconds, &parts));
+  return text;
+}
+
+std::string uuid_of(const std::string& digits) {
+  return fmt::format("{}-{}-4{}-8{}-{}", digits.substr(0, 8), digits.substr(8, 4), digits.substr(13, 3),
+                     digits.substr(17, 3), digits.substr(20));
+}
+
+Json zone_resource(const std::string& name, const std::string& initiator, const std::string& target) {
+  return {{"@odata.type", "#Zone.v1_6_0.Zone"},
+          {"Name", name},
+          {"ZoneType", "ZoneOfEndpoints"},
+          {"Links", {{"Endpoints", links_to({initiator, target})}}}};
 }
 
 Json health(bool available) {

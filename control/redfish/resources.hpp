@@ -1,6 +1,8 @@
 // The standard parts of the resources that both the service and its agents show.
 #pragma once
 
+#include <chrono>
+
 #include "base/descriptor.hpp"
 #include "control/redfish/json.hpp"
 
@@ -11,6 +13,21 @@ Json resource(const std::string& path, std::string_view schema, std::string_view
 
 /// `type` is such as "FabricCollection".
 Json collection(const std::string& path, std::string_view type, const std::vector<std::string>& members);
+
+/// An array of links.
+Json links_to(const std::vector<std::string>& paths);
+
+/// Of "#Fabric.v1_4_0.Fabric" in its @odata.type, "Fabric". Empty if it has none.
+std::string type_of(const Json& resource);
+
+/// As Redfish writes a time, in UTC.
+std::string date_time(std::chrono::system_clock::time_point time = std::chrono::system_clock::now());
+
+/// A version 4 UUID, made of 32 random hexadecimal digits.
+std::string uuid_of(const std::string& digits);
+
+/// What makes a Zone of two endpoints.
+Json zone_resource(const std::string& name, const std::string& initiator, const std::string& target);
 
 /// A Status.
 Json health(bool available);

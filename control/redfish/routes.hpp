@@ -14,12 +14,30 @@ inline constexpr const char* root = "/redfish/v1";
 inline constexpr const char* composition = "/redfish/v1/CompositionService";
 inline constexpr const char* sources = "/redfish/v1/AggregationService/AggregationSources";
 inline constexpr const char* methods = "/redfish/v1/AggregationService/ConnectionMethods";
+inline constexpr const char* systems = "/redfish/v1/Systems";
+inline constexpr const char* sessions = "/redfish/v1/SessionService/Sessions";
+inline constexpr const char* accounts = "/redfish/v1/AccountService/Accounts";
+inline constexpr const char* tenants = "/redfish/v1/Oem/Weft/Tenants";
+inline constexpr const char* blocks = "/redfish/v1/CompositionService/ResourceBlocks";
+inline constexpr const char* compose = "/redfish/v1/CompositionService/Actions/CompositionService.Compose";
+inline constexpr const char* event_stream = "/redfish/v1/EventService/SSE";
+inline constexpr const char* reports = "/redfish/v1/TelemetryService/MetricReports";
+inline constexpr const char* schema = "/redfish/v1/Schemas/Weft_v1.xml";
 /// Sunfish fixes these two: where a service takes events, and where an agent takes its Context.
 inline constexpr const char* event_listener = "/EventListener";
 inline constexpr const char* subscription = "/redfish/v1/EventService/Subscriptions/SunfishServer";
 
 inline std::string action(const std::string& resource, std::string_view name) {
   return resource + "/Actions/Oem/Weft." + std::string(name);
+}
+
+inline std::string child(std::string_view path, std::string_view name) {
+  return std::string(path).append("/").append(name);
+}
+
+/// Whether `path` is `top` or lies below it.
+inline bool within(std::string_view path, std::string_view top) noexcept {
+  return path.starts_with(top) && (path.size() == top.size() || path[top.size()] == '/');
 }
 
 inline std::string last_segment(const std::string& path) { return path.substr(path.rfind('/') + 1); }

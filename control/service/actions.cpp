@@ -1,15 +1,17 @@
 #include "control/service/actions.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/units.hpp"
-#include "control/redfish/protocol.hpp"
+#include "control/service/web/query.hpp"
 
 namespace weft::control {
 namespace {
 
+using Effect = Router::Route::Effect;
+
 constexpr std::size_t max_host_nodes = 1024;
+constexpr std::size_t max_initiators = 16;
 
 /// One page of a map. `show` gives null for an entry that is left out.
 template <class Map, class Show>
@@ -19,110 +21,191 @@ Response listing(const Map& entries, const Fields& body, const Show& show) {
   Json& members = page["Members"];
   auto at = entries.upper_bound(body.text_or("After", ""));
   for (; at != entries.end() && members.size() < page_size; ++at) {
-    if (Json member = show(at->second); !member.is_null()) members.push_back(std::move(member));
+    if (Json member = show(at->first, at->second); !member.is_null()) members.push_back(std::move(member));
   }
   if (at != entries.end()) page["Next"] = std::prev(at)->first;
   return json_response(page);
 }
 
-}  // namespace
-
-const std::map<std::string, void (Actions::*)(const Actions::Invocation&)>& Actions::table() {
-  static const std::map<std::string, void (Actions::*)(const Invocation&)> actions = {
-      {"Acquire", &Actions::acquire},
-      {"Attach", &Actions::attach},
-      {"Describe", &Actions::describe},
-      {"Renew", &Actions::renew},
-      {"Find", &Actions::find},
-      {"ListPools", &Actions::list_pools},
-      {"ListChunks", &Actions::list_chunks},
-  };
-  return actions;
-}
-
-std::vector<std::string> Actions::names() {
-  std::vector<std::string> names;
-  for (const auto& [name, action] : table()) names.push_back(name);
+std::vector<std::string> initiators_in(const Fields& body) {
+  std::vector<std::string> names = body.texts("Initiators");
+  if (names.size() > max_initiators)
+    refuse_value("Initiators", fmt::format("at most {} names", max_initiators));
+  for (std::string& name : names) name = lower_case(name);
   return names;
 }
 
-bool Actions::run(const std::string& path, const std::string& account, const Request& request,
-                  const Reply& reply) {
-  const std::string prefix = uri::action(uri::composition, "");
-  const auto action = path.starts_with(prefix) ? table().find(path.substr(prefix.size())) : table().end();
-  if (action == table().end()) return false;
-  check_method(request, "POST");
-  const Json body = body_of(request);
-  (this->*action->second)({account, Fields(body), reply});
-  return true;
-}
-
-void Actions::acquire(const Invocation& call) {
-  const Fields& body = call.body;
-  body.allow_only({"RequestId", "SizeBytes", "Mappable", "Tier", "Node", "Pool", "Name", "Keep", "Persistent",
-                   "Block", "Host", "HostNodes"});
-  const LeaseRequest request{.size_bytes = body.number("SizeBytes"),
-                             .mappable = body.flag("Mappable"),
-                             .tier = base::parse_tier(body.text_or("Tier", "any")),
-                             .node = body.optional_index("Node"),
-                             .pool = body.text_or("Pool", ""),
-                             .name = body.text_or("Name", ""),
-                             .keep = body.flag("Keep"),
-                             .persistent = body.flag("Persistent"),
-                             .block = body.flag("Block")};
-  const Demand demand{request, call.account, body.text_or("Host", ""), body.indices("HostNodes")};
-  if (demand.nodes.size() > max_host_nodes) {
+Demand demand_in(const Fields& body, const Principal& who) {
+  Demand demand{.request = {.size_bytes = body.number("SizeBytes"),
+                            .mappable = body.flag("Mappable"),
+                            .tier = base::parse_tier(body.text_or("Tier", "any")),
+                            .node = body.optional_index("Node"),
+                            .pool = body.text_or("Pool", ""),
+                            .name = body.text_or("Name", ""),
+                            .keep = body.flag("Keep"),
+                            .persistent = body.flag("Persistent"),
+                            .block = body.flag("Block")},
+                .tenant = who.tenant,
+                .host = body.text_or("Host", ""),
+                .nodes = body.indices("HostNodes"),
+                .initiators = initiators_in(body),
+                .unmapped = body.flag("Unmapped")};
+  if (body.has("Policy")) demand.request.policy = base::parse_pool_policy(body.text("Policy"));
+  if (demand.nodes.size() > max_host_nodes)
     base::fail(Errc::limit_exceeded, "HostNodes exceeds the limit of {} nodes", max_host_nodes);
-  }
-  broker_.acquire(call.request(), demand, answer(call.reply, true));
+  return demand;
 }
 
-void Actions::attach(const Invocation& call) {
-  call.body.allow_only({"RequestId", "Name", "ReadOnly", "Keep"});
-  const base::Rights rights = call.body.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write;
-  broker_.attach(call.request(), call.account, call.body.text("Name"), rights, call.body.flag("Keep"),
-                 answer(call.reply, true));
+Holding wanted_in(const Fields& body, const Principal& who) {
+  return {.request = who.tenant + '/' + body.identifier("RequestId"),
+          .rights = rights_in(body),
+          .holder = body.has("Holder") ? body.identifier("Holder") : ""};
 }
 
-void Actions::describe(const Invocation& call) {
-  call.body.allow_only({"Connection"});
-  broker_.describe(call.body.identifier("Connection"), answer(call.reply, false));
+}  // namespace
+
+Actions::Actions(Journal& journal, Estate& estate, Broker& broker, const Tree& tree, const Tenants& tenants,
+                 Router& router)
+    : journal_(journal), estate_(estate), broker_(broker), tree_(tree), tenants_(tenants) {
+  const auto add = [&](const char* name, auto action, Privilege privilege, Effect effect) {
+    router.add(
+        {.method = "POST",
+         .pattern = uri::action(uri::composition, name),
+         .need = {privilege},
+         .handle = [this, action](const Visit& visit) { (this->*action)(visit, Fields(visit.body())); },
+         .effect = effect});
+  };
+  add("Renew", &Actions::renew, configure_components, Effect::reads);
+  add("Acquire", &Actions::acquire, configure_components, Effect::leases);
+  add("Attach", &Actions::attach, configure_components, Effect::leases);
+  add("Describe", &Actions::describe, configure_components, Effect::reads);
+  add("ConfirmCleared", &Actions::confirm_cleared, configure_components, Effect::leases);
+  add("Grant", &Actions::grant, configure_components, Effect::changes);
+  add("Revoke", &Actions::revoke, configure_components, Effect::changes);
+  add("Explain", &Actions::explain, login, Effect::reads);
+  add("Find", &Actions::find, login, Effect::reads);
+  add("ListPools", &Actions::list_pools, login, Effect::reads);
+  add("ListChunks", &Actions::list_chunks, login, Effect::reads);
+}
+
+void Actions::acquire(const Visit& visit, const Fields& body) {
+  body.allow_only({"RequestId", "Holder", "Name", "Keep", "SizeBytes", "Mappable", "Tier", "Node", "Pool",
+                   "Persistent", "Block", "Policy", "Host", "HostNodes", "Unmapped", "Initiators"});
+  const Demand demand = demand_in(body, visit.who);
+  broker_.acquire(wanted_in(body, visit.who), demand, answer(visit.reply, true));
+}
+
+void Actions::attach(const Visit& visit, const Fields& body) {
+  body.allow_only({"RequestId", "Holder", "Name", "ReadOnly", "Keep", "Initiators"});
+  Holding wanted = wanted_in(body, visit.who);
+  wanted.keep = body.flag("Keep");
+  broker_.attach(wanted, body.text("Name"), initiators_in(body), answer(visit.reply, true));
+}
+
+void Actions::describe(const Visit& visit, const Fields& body) {
+  body.allow_only({"Connection"});
+  const Holding* const lease = own_lease(visit.who, body.identifier("Connection"));
+  broker_.describe(lease != nullptr ? lease->id : "", answer(visit.reply, false));
+}
+
+void Actions::confirm_cleared(const Visit& visit, const Fields& body) {
+  body.allow_only({"Connection"});
+  const Holding* const lease = own_lease(visit.who, body.identifier("Connection"));
+  if (lease == nullptr) base::fail(Errc::lease_ended, "the lease has ended; acquire or attach again");
+  estate_.mark_cleared(estate_.chunk_of(*lease));
+  journal_.commit();
+  visit.reply({204});
 }
 
 /// Deadlines are not stored, since a restart gives every lease a full term. So this commits nothing.
-void Actions::renew(const Invocation& call) {
-  call.body.allow_only({"Connections"});
-  const std::vector<std::string> ids = call.body.texts("Connections");
-  if (ids.size() > max_renewals_per_request) {
+void Actions::renew(const Visit& visit, const Fields& body) {
+  body.allow_only({"Connections", "TrafficBytes"});
+  const std::vector<std::string> ids = body.texts("Connections");
+  if (ids.size() > max_renewals_per_request)
     base::fail(Errc::limit_exceeded, "one request renews at most {} leases", max_renewals_per_request);
-  }
+  estate_.activity_of(visit.who.tenant).traffic_bytes += body.optional_number("TrafficBytes").value_or(0);
   std::vector<std::string> ended;
   std::vector<std::string> degraded;
   for (const std::string& id : ids) {
-    if (Holding* lease = estate_.granted(id)) {
+    if (Holding* const lease = own_lease(visit.who, id)) {
       estate_.renew(*lease);
-      if (estate_.home_of(estate_.chunk_of(*lease)).agent->failed()) degraded.push_back(id);
+      const Chunk& chunk = estate_.chunk_of(*lease);
+      const Home& home = estate_.home_of(chunk);
+      if (home.agent->failed() || !home.listed || estate_.pool_of(chunk).degraded) degraded.push_back(id);
     } else {
       ended.push_back(id);
     }
   }
-  call.reply(json_response(
+  visit.reply(json_response(
       {{"TermMilliseconds", estate_.term().count()}, {"Ended", ended}, {"Degraded", degraded}}));
 }
 
-void Actions::find(const Invocation& call) {
-  call.body.allow_only({"Name"});
-  call.reply(json_response(tree_.show(estate_.ledger().named(call.body.text("Name")))));
+void Actions::explain(const Visit& visit, const Fields& body) {
+  body.allow_only({"SizeBytes", "Mappable", "Tier", "Node", "Pool", "Persistent", "Block", "Policy", "Host",
+                   "HostNodes", "Unmapped", "Initiators"});
+  Json verdicts = Json::array();
+  for (const PoolVerdict& verdict : estate_.ledger().explain(demand_in(body, visit.who)))
+    verdicts.push_back({{"Pool", verdict.pool},
+                        {"Rank", verdict.rank ? Json(*verdict.rank) : Json()},
+                        {"Reason", verdict.reason}});
+  visit.reply(json_response({{"Verdicts", verdicts}}));
 }
 
-void Actions::list_pools(const Invocation& call) {
-  call.reply(listing(estate_.homes(), call.body, [&](const Home& home) { return tree_.get(home.domain); }));
+void Actions::find(const Visit& visit, const Fields& body) {
+  body.allow_only({"Name", "Tenant"});
+  const std::string tenant = body.text_or("Tenant", visit.who.tenant);
+  if (!visit.who.sees(tenant)) refuse_privilege({configure_manager, true});
+  visit.reply(json_response(tree_.show(own_region(tenant, body.text("Name")), visit.who)));
 }
 
-void Actions::list_chunks(const Invocation& call) {
-  call.reply(listing(estate_.ledger().chunks(), call.body, [&](const Chunk& chunk) {
-    return chunk.state == Chunk::State::live ? tree_.show(chunk) : Json();
+void Actions::list_pools(const Visit& visit, const Fields& body) {
+  visit.reply(listing(estate_.homes(), body, [&](const std::string& name, const Home&) {
+    return tree_.show_pool(name, visit.who);
   }));
+}
+
+void Actions::list_chunks(const Visit& visit, const Fields& body) {
+  visit.reply(listing(estate_.ledger().chunks(), body, [&](const std::string&, const Chunk& chunk) {
+    return Tree::is_for(chunk, visit.who) ? tree_.show(chunk, visit.who) : Json();
+  }));
+}
+
+void Actions::grant(const Visit& visit, const Fields& body) {
+  body.allow_only({"Name", "Tenant", "ReadOnly"});
+  share(visit, body, rights_in(body));
+}
+
+void Actions::revoke(const Visit& visit, const Fields& body) {
+  body.allow_only({"Name", "Tenant"});
+  share(visit, body, std::nullopt);
+}
+
+/// Only for its own tenant, or an overseer could grant itself any tenant's data.
+void Actions::share(const Visit& visit, const Fields& body, std::optional<base::Rights> rights) {
+  Chunk& chunk = own_region(visit.who.tenant, body.text("Name"));
+  const std::string tenant = body.identifier("Tenant");
+  tenants_.require_grantee(chunk.tenant, tenant);
+  Grants grants = chunk.grants;
+  grants.erase(tenant);
+  if (rights) grants.emplace(tenant, *rights);
+  estate_.share(chunk, grants, [reply = visit.reply, agent = estate_.home_of(chunk).agent] {
+    // Its holders are cut off when the agent is next reconciled.
+    reply(json_response({{"Enforced", agent->up()}}));
+  });
+  journal_.commit();
+}
+
+Chunk& Actions::own_region(const std::string& tenant, const std::string& name) {
+  Chunk& chunk = estate_.ledger().named(tenant, name);
+  if (chunk.tenant != tenant)
+    base::fail(Errc::denied, "the region is only granted to this tenant; {} releases and grants it",
+               chunk.tenant);
+  return chunk;
+}
+
+Holding* Actions::own_lease(const Principal& who, const std::string& id) {
+  Holding* const lease = estate_.granted(id);
+  return lease != nullptr && lease->tenant() == who.tenant ? lease : nullptr;
 }
 
 Broker::Done Actions::answer(const Reply& reply, bool creates) const {
@@ -130,6 +213,7 @@ Broker::Done Actions::answer(const Reply& reply, bool creates) const {
     if (outcome.error) return reply(response_to(outcome.error));
     Json connection = tree_.show(*outcome.lease);
     connection["Oem"]["Weft"]["Descriptor"] = outcome.descriptor;
+    if (estate_.chunk_of(*outcome.lease).uncleared) connection["Oem"]["Weft"]["Uncleared"] = true;
     reply(creates ? created_response(connection) : json_response(connection));
   };
 }

@@ -1,6 +1,7 @@
 // The Oem.Weft actions of the CompositionService, which is what weft's own clients call.
 #pragma once
 
+#include "control/service/access/tenants.hpp"
 #include "control/service/broker.hpp"
 #include "control/service/tree.hpp"
 
@@ -8,36 +9,34 @@ namespace weft::control {
 
 class Actions {
  public:
-  Actions(Estate& estate, Broker& broker, const Tree& tree) noexcept
-      : estate_(estate), broker_(broker), tree_(tree) {}
-
-  static std::vector<std::string> names();
-
-  /// False if no action has this path.
-  bool run(const std::string& path, const std::string& account, const Request& request, const Reply& reply);
+  Actions(Journal& journal, Estate& estate, Broker& broker, const Tree& tree, const Tenants& tenants,
+          Router& router);
 
  private:
-  struct Invocation {
-    const std::string& account;
-    Fields body;
-    const Reply& reply;
+  void acquire(const Visit& visit, const Fields& body);
+  void attach(const Visit& visit, const Fields& body);
+  void describe(const Visit& visit, const Fields& body);
+  void confirm_cleared(const Visit& visit, const Fields& body);
+  void renew(const Visit& visit, const Fields& body);
+  void explain(const Visit& visit, const Fields& body);
+  void find(const Visit& visit, const Fields& body);
+  void list_pools(const Visit& visit, const Fields& body);
+  void list_chunks(const Visit& visit, const Fields& body);
+  void grant(const Visit& visit, const Fields& body);
+  void revoke(const Visit& visit, const Fields& body);
 
-    std::string request() const { return account + "/" + body.identifier("RequestId"); }
-  };
-  static const std::map<std::string, void (Actions::*)(const Invocation&)>& table();
-
-  void acquire(const Invocation& call);
-  void attach(const Invocation& call);
-  void describe(const Invocation& call);
-  void renew(const Invocation& call);
-  void find(const Invocation& call);
-  void list_pools(const Invocation& call);
-  void list_chunks(const Invocation& call);
+  void share(const Visit& visit, const Fields& body, std::optional<base::Rights> rights);
+  /// Throws.
+  Chunk& own_region(const std::string& tenant, const std::string& name);
+  /// Null unless it is granted, and to the caller's own tenant.
+  Holding* own_lease(const Principal& who, const std::string& id);
   Broker::Done answer(const Reply& reply, bool creates) const;
 
+  Journal& journal_;
   Estate& estate_;
   Broker& broker_;
   const Tree& tree_;
+  const Tenants& tenants_;
 };
 
 }  // namespace weft::control

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "control/redfish/resources.hpp"
 
 namespace weft::control {
 
@@ -15,17 +14,18 @@ namespace {
 
 constexpr auto postponement = 10ms;
 constexpr unsigned max_setbacks = 4;
+constexpr std::uint64_t max_leases_of_tenant = 1U << 18;
+constexpr std::ptrdiff_t max_kept_leases = 1024;
+constexpr std::uint64_t max_unmapped_bytes = 64U << 10;
 
 }  // namespace
 
 struct Broker::Order {
   Step first = nullptr;
   Done done{};
-  std::string request{};
-  Demand demand{};        ///< for `place`; `join` has only its account
+  Holding wanted{};
+  Demand demand{};        ///< for `place`; `join` has only its initiators
   std::string subject{};  ///< a name for `join`, a lease for `recall`
-  base::Rights rights = base::Rights::read_write;
-  bool keep = false;  ///< of the lease that `join` makes
   Clock::time_point patience_ends = Clock::now() + set_aside_patience;
   unsigned setbacks = 0;          ///< how often an agent has failed under it
   std::exception_ptr shortage{};  ///< why the last pool could not commit the memory
@@ -40,16 +40,16 @@ struct Broker::Order {
   }
 };
 
-void Broker::acquire(const std::string& request, const Demand& demand, const Done& done) {
-  if (!is_new(request, done)) return;
-  start(std::make_shared<Order>(Order{&Broker::place, tell_all(request), request, demand}));
+void Broker::acquire(const Holding& wanted, const Demand& demand, const Done& done) {
+  if (!is_new(wanted.request, done)) return;
+  start(std::make_shared<Order>(Order{&Broker::place, tell_all(wanted.request), wanted, demand}));
 }
 
-void Broker::attach(const std::string& request, const std::string& account, const std::string& name,
-                    base::Rights rights, bool keep, const Done& done) {
-  if (!is_new(request, done)) return;
+void Broker::attach(const Holding& wanted, const std::string& name,
+                    const std::vector<std::string>& initiators, const Done& done) {
+  if (!is_new(wanted.request, done)) return;
   start(std::make_shared<Order>(
-      Order{&Broker::join, tell_all(request), request, {.account = account}, name, rights, keep}));
+      Order{&Broker::join, tell_all(wanted.request), wanted, {.initiators = initiators}, name}));
 }
 
 void Broker::describe(const std::string& lease, const Done& done) {
@@ -92,27 +92,21 @@ void Broker::place(const std::shared_ptr<Order>& order) {
     if (order->shortage) std::rethrow_exception(order->shortage);
     throw;
   }
-  const Home& home = estate_.home_of(*chunk);
-  Json oem = {{"Generation", home.agent->generation()}, {"SizeBytes", chunk->size_bytes}};
-  if (chunk->node) oem["Node"] = *chunk->node;
-  const bool persistent = estate_.ledger().pools().at(chunk->pool).persistent;
-  if (persistent && chunk->keep) {
-    oem.update({{"Name", chunk->name}, {"Account", chunk->account}, {"Request", order->request}});
-  }
-  Json body = chunk_resource(estate_.path_of(*chunk), chunk->size_bytes, persistent, home.block);
-  body["Oem"] = weft_oem(Vocabulary::of(home.block).chunk, std::move(oem));
-  home.agent->order({"POST", home.chunks(), to_text(body), time_to_commit(chunk->size_bytes)},
-                    [this, order, id = chunk->id](const Answer& answer) {
-                      order->attempt([&] { created(order, id, answer); });
-                    });
+  // Nobody can attach to it, and its one holder will not map it, so it needs no file of its own.
+  const bool unmapped = chunk->name.empty() && chunk->size_bytes <= max_unmapped_bytes &&
+                        (order->demand.unmapped || !estate_.pool_of(*chunk).is_local_to(order->demand));
+  estate_.home_of(*chunk).agent->order(estate_.chunk_call(*chunk, order->wanted.request, unmapped),
+                                       [this, order, id = chunk->id](const Answer& answer) {
+                                         order->attempt([&] { created(order, id, answer); });
+                                       });
 }
 
 void Broker::created(const std::shared_ptr<Order>& order, const std::string& chunk_id, const Answer& answer) {
   Chunk* chunk = estate_.ledger().find(chunk_id);
   if (chunk == nullptr) return start_again(order);
-  if (answer.ok()) return connect(order, estate_.add_lease(*chunk, order->request, order->rights));
+  if (answer.ok()) return connect(order, estate_.add_lease(*chunk, order->wanted));
   if (answer.failure != Answer::Failure::none) {
-    estate_.end(*chunk);
+    estate_.end(*chunk, ending::lost);
     return start_again(order);
   }
   const std::string pool = chunk->pool;
@@ -127,19 +121,38 @@ void Broker::created(const std::shared_ptr<Order>& order, const std::string& chu
 void Broker::join(const std::shared_ptr<Order>& order) {
   Chunk* chunk = nullptr;
   try {
-    chunk = &estate_.ledger().named(order->subject);
+    chunk = &estate_.ledger().named(order->wanted.tenant(), order->subject);
   } catch (const Error& error) {
     if (base::code_of(error) == Errc::service_unavailable && postpone(order)) return;
     throw;
   }
-  if (order->keep && !estate_.home_of(*chunk).block) {
+  if (!chunk->allows(order->wanted.tenant(), order->wanted.rights))
+    base::fail(Errc::denied,
+               "{} is granted for reading only; attach to it read-only, or ask its owner for more",
+               base::cited(order->subject));
+  if (order->wanted.keep && !estate_.home_of(*chunk).block) {
     base::fail(Errc::invalid_argument, "{} is memory, and only a block region can be attached to a kernel",
                base::cited(chunk->name));
   }
-  if (await_agent(order, *chunk)) return;
-  Holding& lease = estate_.add_lease(*chunk, order->request, order->rights);
-  lease.keep = order->keep;
-  connect(order, lease);
+  check_room(*order, *chunk);
+  if (await_agent(order, *chunk) || await_clearing(order, *chunk)) return;
+  connect(order, estate_.add_lease(*chunk, order->wanted));
+}
+
+/// An attach takes no quota, and a kept one never expires.
+void Broker::check_room(const Order& order, const Chunk& chunk) {
+  const std::string tenant = order.wanted.tenant();
+  if (estate_.activity_of(tenant).leases >= max_leases_of_tenant)
+    base::fail(Errc::quota_reached, "the tenant has its limit of {} leases; release some",
+               max_leases_of_tenant);
+  const auto is_alike = [&](const std::string& id) {
+    return estate_.leases().find(id)->keep && estate_.leases().find(id)->tenant() == tenant;
+  };
+  if (order.wanted.keep &&
+      std::count_if(chunk.leases.begin(), chunk.leases.end(), is_alike) >= max_kept_leases)
+    base::fail(Errc::quota_reached,
+               "the region is attached to its limit of {} kernels; delete one of those Connections",
+               max_kept_leases);
 }
 
 void Broker::recall(const std::shared_ptr<Order>& order) {
@@ -151,7 +164,7 @@ void Broker::recall(const std::shared_ptr<Order>& order) {
 /// Makes the Connection at the agent or, if the lease is granted already, reads it.
 void Broker::connect(const std::shared_ptr<Order>& order, Holding& lease) {
   const Call call = lease.deadline ? Call{.path = estate_.path_of(lease)}
-                                   : estate_.connection_call(lease, order->demand.account);
+                                   : estate_.connection_call(lease, order->demand.initiators);
   estate_.home_of(estate_.chunk_of(lease))
       .agent->order(call, [this, order, id = lease.id](const Answer& answer) {
         order->attempt([&] { connected(order, id, answer); });
@@ -164,7 +177,7 @@ void Broker::connected(const std::shared_ptr<Order>& order, const std::string& l
   if (lease == nullptr) return start_again(order);
   const bool fresh = !lease->deadline;
   if (answer.failure != Answer::Failure::none) {
-    if (fresh) estate_.end(*lease);
+    if (fresh) estate_.end(*lease, ending::lost);
     return start_again(order);
   }
   Chunk& chunk = estate_.chunk_of(*lease);
@@ -177,9 +190,9 @@ void Broker::connected(const std::shared_ptr<Order>& order, const std::string& l
     journal_.commit();
   } catch (...) {
     if (first) {
-      estate_.end(chunk);
+      estate_.end(chunk, ending::lost);
     } else if (fresh) {
-      estate_.end(*lease);
+      estate_.end(*lease, ending::lost);
     }
     throw;
   }
@@ -187,8 +200,8 @@ void Broker::connected(const std::shared_ptr<Order>& order, const std::string& l
 }
 
 Chunk* Broker::made_by(const Order& order) {
-  Chunk* const chunk = estate_.ledger().find_name(order.demand.request.name);
-  return chunk != nullptr && chunk->request == order.request ? chunk : nullptr;
+  Chunk* const chunk = estate_.ledger().find_name(order.demand.tenant, order.demand.request.name);
+  return chunk != nullptr && chunk->request == order.wanted.request ? chunk : nullptr;
 }
 
 bool Broker::postpone(const std::shared_ptr<Order>& order) {
@@ -206,6 +219,20 @@ bool Broker::await_agent(const std::shared_ptr<Order>& order, const Chunk& chunk
   if (postpone(order)) return true;
   base::fail(Errc::service_unavailable,
              "the region is in {}, whose agent does not answer; start the agent again", chunk.pool);
+}
+
+/// Its first holder clears it, and would wipe out what a second had written meanwhile.
+bool Broker::await_clearing(const std::shared_ptr<Order>& order, const Chunk& chunk) {
+  if (!chunk.uncleared) return false;
+  if (!chunk.leases.empty()) {
+    if (postpone(order)) return true;
+    base::fail(Errc::busy, "the first holder of {} is still clearing it; try again", base::cited(chunk.name));
+  }
+  if (order->wanted.rights == base::Rights::read_write && !order->wanted.keep) return false;
+  base::fail(Errc::busy,
+             "{} is new, and may hold what its pool's last user left; attach to it once for writing, as "
+             "`weft put` does, which clears it",
+             base::cited(chunk.name));
 }
 
 void Broker::start_again(const std::shared_ptr<Order>& order) {

@@ -18,10 +18,10 @@ class Broker {
   Broker(Loop& loop, Estate& estate, Journal& journal) noexcept
       : loop_(loop), estate_(estate), journal_(journal) {}
 
-  /// In both, a `request` that is under way, or whose lease is still held, gets that same lease.
-  void acquire(const std::string& request, const Demand& demand, const Done& done);
-  void attach(const std::string& request, const std::string& account, const std::string& name,
-              base::Rights rights, bool keep, const Done& done);
+  /// In both, a request that is under way, or whose lease is still held, gets that same lease.
+  void acquire(const Holding& wanted, const Demand& demand, const Done& done);
+  void attach(const Holding& wanted, const std::string& name, const std::vector<std::string>& initiators,
+              const Done& done);
 
   /// Descriptors are secrets, so only agents keep them.
   void describe(const std::string& lease, const Done& done);
@@ -36,6 +36,7 @@ class Broker {
   void place(const std::shared_ptr<Order>& order);
   void created(const std::shared_ptr<Order>& order, const std::string& chunk_id, const Answer& answer);
   void join(const std::shared_ptr<Order>& order);
+  void check_room(const Order& order, const Chunk& chunk);
   void recall(const std::shared_ptr<Order>& order);
   void connect(const std::shared_ptr<Order>& order, Holding& lease);
   void connected(const std::shared_ptr<Order>& order, const std::string& lease_id, const Answer& answer);
@@ -43,6 +44,7 @@ class Broker {
   Chunk* made_by(const Order& order);
   bool postpone(const std::shared_ptr<Order>& order);
   bool await_agent(const std::shared_ptr<Order>& order, const Chunk& chunk);
+  bool await_clearing(const std::shared_ptr<Order>& order, const Chunk& chunk);
   void start_again(const std::shared_ptr<Order>& order);
 
   Loop& loop_;

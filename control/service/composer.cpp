@@ -1,7 +1,6 @@
 #include "control/service/composer.hpp"
 
-#include <algorithm>
-#include <tuple>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "base/host.hpp"
@@ -9,6 +8,8 @@
 #include "base/text.hpp"
 #include "base/topology.hpp"
 #include "base/units.hpp"
+#include "control/redfish/http.hpp"
+#include "control/service/policy.hpp"
 
 namespace weft::control {
 namespace {
@@ -22,6 +23,7 @@ enum class Verdict {
   unavailable,
   untrusted,
   loopback,
+  unwired,
   remote,
   other_node,
   not_persistent,
@@ -33,8 +35,11 @@ enum class Verdict {
 
 constexpr std::size_t max_reasons = 8;
 
-std::size_t place_of(unsigned node, const Demand& demand) {
-  return std::find(demand.nodes.begin(), demand.nodes.end(), node) - demand.nodes.begin();
+/// A caller that names no host takes no lease yet, or knows what it does if it names the pool.
+bool reaches(const Pool& pool, const Demand& demand) {
+  if (demand.initiators.empty()) return !demand.request.pool.empty();
+  return std::any_of(demand.initiators.begin(), demand.initiators.end(),
+                     [&](const std::string& name) { return pool.initiators.contains(name); });
 }
 
 /// Persistent memory is slow, and its contents linger, so nobody gets it without asking. Any block
@@ -48,37 +53,27 @@ bool is_asked(const Pool& pool, const Demand& demand) {
 Verdict judge(const Pool& pool, const Demand& demand) {
   const LeaseRequest& request = demand.request;
   if (demand.tried.contains(pool.name)) return Verdict::tried;
-  if (!pool.tenant.empty() && pool.tenant != demand.account) return Verdict::other_tenant;
+  if (!pool.tenant.empty() && pool.tenant != demand.tenant) return Verdict::other_tenant;
   if (request.block != pool.block) return Verdict::other_kind;
   if (request.persistent && !pool.persistent) return Verdict::volatile_only;
-  if ((request.mappable || request.node) && pool.host != demand.host) return Verdict::remote;
+  if (pool.foreign && !reaches(pool, demand)) return Verdict::unwired;
+  if ((request.mappable || request.node) && !pool.is_local_to(demand)) return Verdict::remote;
   // A caller that names no host may well be on the pool's.
   if (pool.loopback && !demand.host.empty() && pool.host != demand.host) return Verdict::loopback;
-  if (request.mappable && !pool.may_map(demand.account)) return Verdict::untrusted;
+  if (request.mappable && !pool.may_map(demand.tenant)) return Verdict::untrusted;
   if (request.node && (pool.stored() || (pool.node && pool.node != request.node))) return Verdict::other_node;
   // The demand then lists only the persistent nodes. What another host's nodes are made of is not known.
   if (request.tier == Tier::persistent && !pool.persistent &&
       (pool.host != demand.host || pool.on_device() ||
-       (pool.node && place_of(*pool.node, demand) == demand.nodes.size()))) {
+       (pool.node && demand.place_of(*pool.node) == demand.nodes.size()))) {
     return Verdict::not_persistent;
   }
   if (!pool.available) return Verdict::unavailable;
   return pool.footprint(request.size_bytes) > pool.free_bytes() ? Verdict::full : Verdict::fits;
 }
 
-/// Lower is better. A local pool that is bound to no node can give memory of the best one.
-std::tuple<bool, std::uint64_t, std::uint64_t> cost(const Pool& pool, const Demand& demand) {
-  const std::uint64_t fullness = UINT64_MAX - pool.free_bytes();
-  if (pool.host == demand.host) {
-    if (pool.persistent) return {false, pool.on_device() ? 0 : 1, fullness};
-    if (pool.on_device()) return {false, demand.request.tier == Tier::capacity ? 0 : UINT64_MAX, fullness};
-    return {false, 1 + (pool.node ? place_of(*pool.node, demand) : 0), fullness};
-  }
-  switch (demand.request.tier) {
-    case Tier::latency: return {true, pool.latency_ns.value_or(UINT64_MAX), fullness};
-    case Tier::bandwidth: return {true, UINT64_MAX - pool.bandwidth_mib_per_s.value_or(0), fullness};
-    default: return {true, 0, fullness};
-  }
+std::pair<bool, Policy::Cost> cost(const Pool& pool, const Demand& demand, base::PoolPolicy policy) {
+  return {pool.degraded, Policy::of(demand.request.policy.value_or(policy)).cost(pool, demand)};
 }
 
 std::optional<unsigned> node_in(const Pool& pool, const Demand& demand) {
@@ -92,8 +87,9 @@ std::string reason(const Pool& pool, Verdict verdict) {
   switch (verdict) {
     case Verdict::unavailable: return pool.name + " is unavailable because its agent does not answer";
     case Verdict::loopback: return pool.name + " listens on a loopback address of another host";
+    case Verdict::unwired: return pool.name + " is on a fabric that has no initiator for this host";
     case Verdict::remote: return pool.name + " is reachable only over the fabric";
-    case Verdict::untrusted: return pool.name + " is a DAX device that this account may not map";
+    case Verdict::untrusted: return pool.name + " is a DAX device that this tenant may not map";
     case Verdict::volatile_only: return pool.name + " is not persistent";
     case Verdict::other_kind: return pool.name + (pool.block ? " is a block pool" : " is a memory pool");
     case Verdict::other_tenant: return pool.name + " is another tenant's";
@@ -106,6 +102,7 @@ std::string reason(const Pool& pool, Verdict verdict) {
   }
   std::string text = fmt::format("{} has {} free of {}", pool.name, format_size(pool.free_bytes()),
                                  format_size(pool.size_bytes));
+  if (pool.degraded) text += " and is degraded";
   if (pool.set_aside_bytes == 0) return text;
   return fmt::format("{} ({} of ended leases is still held)", text, format_size(pool.set_aside_bytes));
 }
@@ -116,9 +113,11 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     case Verdict::unavailable: return {Errc::service_unavailable, "start the agent again"};
     case Verdict::loopback:
       return {Errc::no_path, "start its agent with an --address that this host can reach"};
+    case Verdict::unwired:
+      return {Errc::no_path, "set `system` under [foreign] to what `weft tree` calls this host"};
     case Verdict::remote: return {Errc::no_path, "add a pool on this host with `weftd --join`"};
     case Verdict::untrusted:
-      return {Errc::no_path, "do without a pointer, or make the account that pool's `tenant` or `trusted`"};
+      return {Errc::no_path, "do without a pointer, or make the tenant that pool's `tenant` or `trusted`"};
     case Verdict::volatile_only:
       return {Errc::not_found, "name a pool that `weft pools` lists as persistent"};
     case Verdict::other_kind: return {Errc::not_found, "ask for that kind of region, or for another pool"};
@@ -176,9 +175,22 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
 
 }  // namespace
 
-bool Pool::may_map(const std::string& account) const noexcept {
-  return !on_device() || (!tenant.empty() && account == tenant) ||
-         std::find(trusted.begin(), trusted.end(), account) != trusted.end();
+bool Pool::may_map(const std::string& holder) const noexcept {
+  return !on_device() || foreign || (!tenant.empty() && holder == tenant) ||
+         std::find(trusted.begin(), trusted.end(), holder) != trusted.end();
+}
+
+bool Pool::is_local_to(const Demand& demand) const noexcept {
+  return foreign ? !block && reaches(*this, demand) : host == demand.host;
+}
+
+std::vector<std::string> initiator_names(const base::ForeignConfig& config) {
+  if (!config.system.empty()) return {lower_case(config.system)};
+  std::vector<std::string> names{lower_case(base::host_name())};
+  for (const char* file : {"/sys/class/dmi/id/product_uuid", "/etc/nvme/hostnqn"}) {
+    if (std::string name; std::ifstream(file) >> name) names.push_back(lower_case(name));
+  }
+  return names;
 }
 
 Demand demand_from_here(const LeaseRequest& request) {
@@ -187,22 +199,48 @@ Demand demand_from_here(const LeaseRequest& request) {
   return demand;
 }
 
-Placement compose(const Pools& pools, const Demand& demand) {
+Placement compose(const Pools& pools, const Demand& demand, base::PoolPolicy policy) {
   const std::optional<unsigned> node = demand.request.node;
   if (demand.request.block && (demand.request.mappable || node || demand.request.tier != Tier::any))
     base::fail(Errc::invalid_argument,
                "a block region is never mappable, and has no tier or node; leave those out");
-  if (node ? place_of(*node, demand) == demand.nodes.size()
+  if (node ? demand.place_of(*node) == demand.nodes.size()
            : demand.request.tier == Tier::persistent && !demand.request.persistent && demand.nodes.empty()) {
     base::fail_no_node(demand.request.tier, node);
   }
   const Pool* best = nullptr;
   for (const auto& [name, pool] : pools) {
     if (!is_asked(pool, demand) || judge(pool, demand) != Verdict::fits) continue;
-    if (best == nullptr || cost(pool, demand) < cost(*best, demand)) best = &pool;
+    if (best == nullptr || cost(pool, demand, policy) < cost(*best, demand, policy)) best = &pool;
   }
   if (best == nullptr) refuse(pools, demand);
   return {best->name, node_in(*best, demand)};
+}
+
+std::vector<PoolVerdict> explain(const Pools& pools, const Demand& demand, base::PoolPolicy policy) {
+  std::multimap<std::pair<bool, Policy::Cost>, const Pool*> fitting;
+  std::multimap<Verdict, PoolVerdict> misses;
+  for (const auto& [name, pool] : pools) {
+    const Verdict verdict = judge(pool, demand);
+    if (verdict != Verdict::fits) {
+      misses.emplace(verdict, PoolVerdict{name, {}, reason(pool, verdict)});
+    } else if (!is_asked(pool, demand)) {
+      const char* why =
+          demand.request.pool.empty() ? " is persistent, which was not asked for" : " was not asked for";
+      misses.emplace(Verdict::tried, PoolVerdict{name, {}, name + why});
+    } else {
+      fitting.emplace(cost(pool, demand, policy), &pool);
+    }
+  }
+  std::vector<PoolVerdict> verdicts;
+  verdicts.reserve(pools.size());
+  for (const auto& [order, pool] : fitting) {
+    verdicts.push_back({pool->name, static_cast<unsigned>(verdicts.size() + 1),
+                        reason(*pool, Verdict::fits) +
+                            (pool->is_local_to(demand) ? ", on this host" : ", over the fabric")});
+  }
+  for (const auto& [verdict, miss] : misses) verdicts.push_back(miss);
+  return verdicts;
 }
 
 bool could_compose_soon(const Pools& pools, const Demand& demand) {

@@ -1,6 +1,7 @@
 // Which pool serves a request. The service and the embedded default share it.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -11,6 +12,8 @@
 #include "control/client/client.hpp"
 
 namespace weft::control {
+
+struct Demand;
 
 struct Pool {
   std::string name{};
@@ -27,18 +30,31 @@ struct Pool {
   bool persistent = false;
   bool block = false;
   std::uint64_t granule_bytes = 0;     ///< zero unless it is a device
-  std::string tenant{};                ///< if set, the only account that it serves
-  std::vector<std::string> trusted{};  ///< further accounts that may map its device
+  std::string tenant{};                ///< if set, the only tenant that it serves
+  std::vector<std::string> trusted{};  ///< further tenants that may map its device
+  bool degraded = false;               ///< its agent doubts its health
+
+  // Of another vendor's pool.
+  bool foreign = false;
+  std::set<std::string> initiators{};  ///< the names of the hosts that its fabric reaches, in lower case
+  std::uint64_t min_bytes = 0;
+  std::uint64_t taken_bytes = 0;  ///< by others than this service
+  std::string id_prefix{};        ///< by which this service knows its own chunks
 
   bool on_device() const noexcept { return granule_bytes != 0; }
   /// Whether its memory is of no NUMA node.
   bool stored() const noexcept { return persistent || block || on_device(); }
   /// A device's descriptor opens all of it, and cannot be taken back.
-  bool may_map(const std::string& account) const noexcept;
+  bool may_map(const std::string& holder) const noexcept;
   std::uint64_t footprint(std::uint64_t bytes) const noexcept {
-    return base::MemorySource::footprint(bytes, granule_bytes);
+    return base::MemorySource::footprint(std::max(bytes, min_bytes), granule_bytes);
   }
-  std::uint64_t free_bytes() const noexcept { return size_bytes > used_bytes ? size_bytes - used_bytes : 0; }
+  std::uint64_t free_bytes() const noexcept {
+    const std::uint64_t ours = size_bytes - std::min(size_bytes, taken_bytes);
+    return ours - std::min(ours, used_bytes);
+  }
+  /// Whether that client could map it.
+  bool is_local_to(const Demand& demand) const noexcept;
 };
 
 using Pools = std::map<std::string, Pool>;
@@ -46,10 +62,17 @@ using Pools = std::map<std::string, Pool>;
 /// A request, and who makes it from where.
 struct Demand {
   LeaseRequest request{};
-  std::string account{};
-  std::string host{};             ///< the client's host_identity()
-  std::vector<unsigned> nodes{};  ///< the NUMA nodes of that host, best first for the request's tier
-  std::set<std::string> tried{};  ///< pools that have already failed this request
+  std::string tenant{};
+  std::string host{};                     ///< the client's host_identity()
+  std::vector<unsigned> nodes{};          ///< the NUMA nodes of that host, best first for the request's tier
+  std::set<std::string> tried{};          ///< pools that have already failed this request
+  std::vector<std::string> initiators{};  ///< what other vendors' trees may call that host, in lower case
+  bool unmapped = false;                  ///< the client takes another path even to memory that it could map
+
+  /// Among `nodes`, or their number if it is none of them.
+  std::size_t place_of(unsigned node) const noexcept {
+    return std::find(nodes.begin(), nodes.end(), node) - nodes.begin();
+  }
 };
 
 struct Placement {
@@ -60,9 +83,15 @@ struct Placement {
 /// The demand of the calling thread.
 Demand demand_from_here(const LeaseRequest& request);
 
-/// Pools of the client's host come first, then the best for the tier, then the emptiest. If none will do,
+/// The configured name of this host, or else its host name, its UUID and its NQN, as far as they can be read.
+std::vector<std::string> initiator_names(const base::ForeignConfig& config);
+
+/// Healthy pools come first, and then the policy decides: the request's, or else this one. If none will do,
 /// throws an Error that gives each pool's reason.
-Placement compose(const Pools& pools, const Demand& demand);
+Placement compose(const Pools& pools, const Demand& demand, base::PoolPolicy policy = {});
+
+/// Of every pool, in the order in which `compose` prefers them.
+std::vector<PoolVerdict> explain(const Pools& pools, const Demand& demand, base::PoolPolicy policy);
 
 /// Whether a pool would do if its agent answered and what it has set aside came back.
 bool could_compose_soon(const Pools& pools, const Demand& demand);

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "control/redfish/countdown.hpp"
 #include "control/redfish/resources.hpp"
 
 namespace weft::control {
@@ -11,14 +12,29 @@ namespace weft::control {
 using namespace std::chrono_literals;
 using Kind = Store::Kind;
 
-namespace {
+Json json_of(const Grants& grants) {
+  Json entries = Json::array();
+  for (const auto& [tenant, rights] : grants)
+    entries.push_back({{"Tenant", tenant}, {"ReadOnly", rights == base::Rights::read}});
+  return entries;
+}
 
-constexpr std::size_t max_inventory_bytes = 256U << 20;
+base::Rights rights_in(const Fields& body) {
+  return body.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write;
+}
 
-}  // namespace
+Grants grants_in(const Fields& body) {
+  Grants grants;
+  for (const Fields& grant : body.objects("Grants")) {
+    grant.allow_only({"Tenant", "ReadOnly"});
+    grants[grant.identifier("Tenant")] = rights_in(grant);
+  }
+  return grants;
+}
 
-Estate::Estate(Journal& journal, const base::DaemonConfig& config)
+Estate::Estate(Journal& journal, Chronicle& chronicle, const base::DaemonConfig& config)
     : journal_(journal),
+      chronicle_(chronicle),
       term_(std::chrono::ceil<std::chrono::milliseconds>(config.lease_term)),
       clock_(2 * tick_period()),
       ledger_(config) {}
@@ -29,16 +45,20 @@ void Estate::load(Store& store) {
     const Fields chunk(json);
     ledger_.adopt({.id = id,
                    .pool = chunk.text("Pool"),
-                   .account = chunk.text("Account"),
+                   .tenant = chunk.text("Tenant"),
                    .name = chunk.text("Name"),
                    .size_bytes = chunk.number("SizeBytes"),
                    .keep = chunk.flag("Keep"),
                    .state = chunk.flag("Ended") ? Chunk::State::ended : Chunk::State::live,
-                   .request = chunk.text_or("Request", "")});
+                   .request = chunk.text_or("Request", ""),
+                   .grants = grants_in(chunk),
+                   .uncleared = chunk.flag("Uncleared")});
   }
   for (const auto& [id, document] : store.load(Kind::absentee)) {
     const Json json = parse_object(document);
-    ledger_.add_absentee(id, {Fields(json).text("Pool"), Fields(json).text("Name")});
+    const Fields absentee(json);
+    ledger_.add_absentee(
+        id, {absentee.text("Pool"), absentee.text("Name"), absentee.text("Tenant"), grants_in(absentee)});
   }
   for (const auto& [key, document] : store.load(Kind::copy)) proven_copies_.insert(key);
   for (const auto& [id, document] : store.load(Kind::lease)) {
@@ -47,23 +67,33 @@ void Estate::load(Store& store) {
     Chunk* chunk = ledger_.find(lease.text("Chunk"));
     if (chunk == nullptr) base::fail(Errc::malformed, "the store holds a lease, {}, without its memory", id);
     chunk->leases.insert(id);
-    renew(leases_.add({id, chunk->id, lease.text("Request"),
-                       lease.flag("ReadOnly") ? base::Rights::read : base::Rights::read_write,
-                       lease.flag("Keep")}));
+    Holding& held = leases_.add(
+        {id, chunk->id, lease.text("Request"), rights_in(lease), lease.flag("Keep"), lease.text("Holder")});
+    ++activity_[held.tenant()].leases;
+    renew(held);
   }
   // Such a chunk was held only by a lease that had not been granted yet.
   for (const auto& [id, chunk] : ledger_.chunks()) {
-    if (chunk.state == Chunk::State::live && chunk.leases.empty() && !chunk.keep) retire(*ledger_.find(id));
+    if (chunk.state == Chunk::State::live && chunk.leases.empty() && !chunk.keep)
+      retire(*ledger_.find(id), ending::released);
   }
 }
 
-void Estate::add_pool(const Pool& pool, const Home& home) {
-  ledger_.pools().emplace(pool.name, pool).first->second.available = home.agent->up();
-  homes_.emplace(pool.name, home);
+void Estate::offer(Pool pool, const Home& home) {
+  const auto [known, fresh] = ledger_.pools().try_emplace(pool.name);
+  pool.used_bytes = known->second.used_bytes;
+  pool.set_aside_bytes = known->second.set_aside_bytes;
+  pool.available = fresh ? home.agent->up() && home.listed : known->second.available;
+  const bool degraded = pool.degraded;
+  if (!fresh) pool.degraded = known->second.degraded;
+  known->second = std::move(pool);
+  homes_[known->first] = home;
+  set_health(known->second, degraded);
+
   home.agent->on_change = [this, agent = home.agent.get()] {
     for (const auto& [name, other] : homes_) {
       if (other.agent.get() != agent) continue;
-      ledger_.pools().at(name).available = agent->up();
+      set_health(ledger_.pools().at(name), ledger_.pools().at(name).degraded);
       while (!agent->up() && copies_.contains(name)) {
         const auto heir = homes_.find(copies_.extract(name).mapped());
         // The next check then reconciles with it.
@@ -72,6 +102,28 @@ void Estate::add_pool(const Pool& pool, const Home& home) {
       }
     }
   };
+}
+
+void Estate::set_health(Pool& pool, bool degraded) {
+  const Home& home = homes_.at(pool.name);
+  const auto state = [&] {
+    return !pool.available ? &messages::unavailable
+           : pool.degraded ? &messages::degraded
+                           : &messages::healthy;
+  };
+  const Message* const before = state();
+  pool.available = home.agent->up() && home.listed;
+  pool.degraded = degraded;
+  if (state() == before) return;
+  const char* const type = !home.block ? "MemoryDomain" : pool.foreign ? "Storage" : "StoragePool";
+  chronicle_.post(*state(), {pool.name, std::string(state()->severity)}, {home.domain, type});
+}
+
+bool Estate::withdraw_pool(const std::string& name) {
+  if (homes_.contains(name) && ledger_.pools().at(name).used_bytes != 0) return false;
+  ledger_.pools().erase(name);
+  homes_.erase(name);
+  return true;
 }
 
 void Estate::bequeath(const AgentLink& dead, const Pool& pool, const Home& home) {
@@ -98,30 +150,109 @@ void Estate::remove_agent(AgentLink& agent) {
   std::erase_if(homes_, [&](const auto& home) { return home.second.agent.get() == &agent; });
 }
 
-Holding& Estate::add_lease(Chunk& chunk, const std::string& request, base::Rights rights) {
-  Holding& lease = leases_.add({base::random_hex(16), chunk.id, request, rights});
-  chunk.leases.insert(lease.id);
-  return lease;
+Holding& Estate::add_lease(Chunk& chunk, Holding wanted) {
+  wanted.id = pool_of(chunk).id_prefix + base::random_hex(16);
+  wanted.chunk = chunk.id;
+  chunk.leases.insert(wanted.id);
+  return leases_.add(wanted);
 }
 
-Call Estate::connection_call(const Holding& lease, const std::string& account) {
+Call Estate::chunk_call(const Chunk& chunk, const std::string& request, bool unmapped) const {
+  const Home& home = home_of(chunk);
+  Json oem = {
+      {"Generation", home.agent->generation()}, {"SizeBytes", chunk.size_bytes}, {"Unmapped", unmapped}};
+  if (chunk.node) oem["Node"] = *chunk.node;
+  const bool persistent = pool_of(chunk).persistent;
+  if (persistent && chunk.keep)
+    oem.update({{"Name", chunk.name}, {"Tenant", chunk.tenant}, {"Request", request}});
+  Json body = chunk_resource(path_of(chunk), chunk.size_bytes, persistent, home.block);
+  body["Oem"] = weft_oem(Vocabulary::of(home.block).chunk, std::move(oem));
+  return {"POST", home.chunks, to_text(body), time_to_commit(chunk.size_bytes)};
+}
+
+Call Estate::connection_call(const Holding& lease, const std::vector<std::string>& initiators) {
   const Chunk& chunk = chunk_of(lease);
   const Home& home = home_of(chunk);
   Json body = connection_resource(path_of(lease), path_of(chunk), lease.rights, home.block);
   body["Oem"] = weft_oem("Connection", {{"Generation", home.agent->generation()},
-                                        {"ThroughServer", !ledger_.pools().at(chunk.pool).may_map(account)}});
+                                        {"Initiators", initiators},
+                                        {"ThroughServer", !pool_of(chunk).may_map(lease.tenant())}});
   return {"POST", home.connections(), to_text(body)};
+}
+
+void Estate::venture(Chunk& chunk) {
+  chunk.state = Chunk::State::pending;
+  chunk.tentative = true;
+  save(chunk);
+}
+
+void Estate::establish(Chunk& chunk) {
+  chunk.state = Chunk::State::live;
+  chunk.tentative = false;
+  save(chunk);
+  chronicle_.post(messages::created, {}, subject_of(chunk));
+}
+
+void Estate::mark_cleared(Chunk& chunk) {
+  if (std::exchange(chunk.uncleared, false)) save(chunk);
 }
 
 void Estate::grant(Holding& lease) {
   Chunk& chunk = chunk_of(lease);
-  if (std::exchange(chunk.state, Chunk::State::live) == Chunk::State::pending) save(chunk);
+  if (chunk.state == Chunk::State::pending) establish(chunk);
   renew(lease);
   journal_.put(Kind::lease, lease.id,
                to_text({{"Chunk", chunk.id},
                         {"Request", lease.request},
                         {"ReadOnly", lease.rights == base::Rights::read},
-                        {"Keep", lease.keep}}));
+                        {"Keep", lease.keep},
+                        {"Holder", lease.holder}}));
+  Activity& activity = activity_[lease.tenant()];
+  ++activity.leases;
+  ++activity.leases_granted;
+  // Its holder knows of it already, and so is not named.
+  chronicle_.post(messages::lease_granted, {chunk.pool}, {path_of(lease), "Connection", lease.tenant()});
+}
+
+void Estate::share(Chunk& chunk, const Grants& grants, const Loop::Task& done) {
+  if (grants == chunk.grants) return done();
+  for (const auto& [tenant, rights] : grants) {
+    if (const auto before = chunk.grants.find(tenant);
+        before != chunk.grants.end() && before->second == rights)
+      continue;
+    tell_both(chunk, tenant, messages::region_granted,
+              {chunk.name, tenant, rights == base::Rights::read ? "reading" : "writing"});
+  }
+  for (const auto& [tenant, rights] : chunk.grants) {
+    if (!grants.contains(tenant)) tell_both(chunk, tenant, messages::region_revoked, {chunk.name, tenant});
+  }
+  chunk.grants = grants;
+  save(chunk);
+
+  const Countdown countdown(done);
+  for (const std::string& id : std::set(chunk.leases)) {
+    Holding& lease = *leases_.find(id);
+    if (!chunk.allows(lease.tenant(), lease.rights)) end(lease, ending::revoked, countdown.hold());
+  }
+  countdown.await();
+}
+
+void Estate::tell_both(const Chunk& chunk, const std::string& grantee, const Message& message,
+                       const std::vector<std::string>& arguments) {
+  Record::Subject subject = subject_of(chunk);
+  chronicle_.post(message, arguments, subject);
+  subject.tenant = grantee;
+  chronicle_.post(message, arguments, subject);
+}
+
+void Estate::forget_tenant(const std::string& tenant) {
+  activity_.erase(tenant);
+  for (const auto& [id, chunk] : ledger_.chunks()) {
+    if (ledger_.find(id)->grants.erase(tenant) != 0) save(chunk);
+  }
+  for (auto [id, absentee] : std::map(ledger_.absentees())) {
+    if (absentee.grants.erase(tenant) != 0) save(id, absentee);
+  }
 }
 
 Holding* Estate::granted(const std::string& id) {
@@ -134,18 +265,18 @@ std::chrono::milliseconds Estate::time_left(const Holding& lease) const {
                   std::chrono::floor<std::chrono::milliseconds>(lease.deadline.value_or(0s) - clock_.now()));
 }
 
-void Estate::end(Holding& lease, const Loop::Task& done) {
+void Estate::end(Holding& lease, const char* reason, const Loop::Task& done) {
   Chunk& chunk = chunk_of(lease);
   if (chunk.leases.size() == 1 && (!chunk.keep || chunk.state == Chunk::State::pending))
-    return end(chunk, done);
+    return end(chunk, reason, done);
   disconnect(home_of(chunk).agent, path_of(lease), done);
   const std::string id = lease.id;
   chunk.leases.erase(id);
-  drop(id);
+  drop(id, reason);
 }
 
-void Estate::end(Chunk& chunk, const Loop::Task& done) {
-  retire(chunk);
+void Estate::end(Chunk& chunk, const char* reason, const Loop::Task& done) {
+  retire(chunk, reason);
   AgentLink* agent = home_of(chunk).agent.get();
   agent->order({"DELETE", path_of(chunk), "", time_to_commit(chunk.size_bytes)},
                [this, agent, id = chunk.id, done](const Answer& answer) {
@@ -180,174 +311,8 @@ void Estate::expire() {
       continue;
     }
     base::log(base::LogLevel::info, "the lease {} has expired", lease->id);
-    end(*lease);
+    end(*lease, ending::expired);
   }
-}
-
-void Estate::check(const std::shared_ptr<AgentLink>& agent, const Loop::Task& done) {
-  agent->checkers.push_back(done);
-  if (agent->checkers.size() > 1) return;
-  const bool fence = !agent->up();
-  agent->ask({"POST", uri::action(agent->method(), fence ? "Fence" : "Poll"), "{}", {}, max_inventory_bytes},
-             [this, agent, fence, asked = agent->set_aside](const Answer& answer) {
-               try {
-                 if (answer.failure != Answer::Failure::none) throw Error(Errc::peer_lost, answer.body);
-                 if (!answer.ok()) throw error_of(answer, "it");
-                 fence ? reconcile(agent, answer.body) : take_back(*agent, asked, answer.body);
-               } catch (const Error& error) {
-                 agent->take_down(error.what());
-               }
-               for (const Loop::Task& checker : std::exchange(agent->checkers, {})) checker();
-             });
-}
-
-/// Only what was set aside before the question can be missing from the answer because it is free.
-void Estate::take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer) {
-  for (const std::string& id : Fields(parse_object(answer)).texts("SetAside")) asked.erase(id);
-  for (const std::string& id : asked) {
-    agent.set_aside.erase(id);
-    forget(id);
-  }
-}
-
-/// The fence makes the agent refuse every create that was sent before it, so the inventory is final.
-void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::string& inventory) {
-  const Json json = parse_object(inventory);
-  const Fields fields(json);
-  const std::uint64_t generation = fields.number("Generation");
-  const std::set<std::string> present = take_stock(*agent, fields.objects("Chunks"));
-  std::map<std::string, std::string> connections;
-  for (const Fields& connection : fields.objects("Connections")) {
-    connections.emplace(connection.identifier("Id"), connection.text("Chunk"));
-  }
-
-  agent->bring_up(generation);
-  for (const auto& [id, chunk_id] : connections) {
-    const Chunk* chunk = present.contains(chunk_id) ? ledger_.find(chunk_id) : nullptr;
-    if (chunk == nullptr || chunk->state != Chunk::State::live || chunk->leases.contains(id)) continue;
-    disconnect(agent, home_of(*chunk).connections() + "/" + id, [] {});
-  }
-  for (const std::string& id : chunks_of(*agent)) {
-    Chunk& chunk = *ledger_.find(id);
-    if (chunk.state == Chunk::State::ended) {
-      end(chunk);
-    } else {
-      for (const std::string& lease : std::set(chunk.leases)) {
-        if (connections.contains(lease)) continue;
-        home_of(chunk).block&& granted(lease) != nullptr ? restore(*granted(lease))
-                                                         : end(*leases_.find(lease));
-      }
-    }
-  }
-}
-
-/// A volume's holders reconnect by themselves, once the agent that has taken it over knows their leases.
-void Estate::restore(Holding& lease) {
-  home_of(chunk_of(lease))
-      .agent->order(connection_call(lease, {}), [this, id = lease.id](const Answer& answer) {
-        if (answer.failure == Answer::Failure::none && !answer.ok() && granted(id) != nullptr)
-          end(*granted(id));
-      });
-}
-
-std::set<std::string> Estate::take_stock(const AgentLink& agent, const std::vector<Fields>& chunks) {
-  const auto serves = [&](const std::string& pool) {
-    return homes_.contains(pool) && homes_.at(pool).agent.get() == &agent;
-  };
-  std::set<std::string> present;
-  for (const Fields& chunk : chunks) {
-    const std::string id = chunk.identifier("Id");
-    const std::string pool = chunk.text("Pool");
-    if (!serves(pool)) continue;
-    const Chunk* known = ledger_.find(id);
-    if (known == nullptr || !serves(known->pool)) {
-      if (is_copy(id, pool)) continue;
-      // Its directory or device has moved to a pool of another name.
-      if (known != nullptr) abandon(id);
-    }
-    present.insert(id);
-  }
-  // What is gone goes first, since what has come may bear its name.
-  for (const std::string& id : chunks_of(agent)) {
-    if (!present.contains(id)) forget(id);
-  }
-  for (const auto& [id, absentee] : std::map(ledger_.absentees())) {
-    // The record of a release stays, since the pool may be back without its volume.
-    if (!serves(absentee.pool) || present.contains(id) || absentee.name.empty()) continue;
-    base::log(base::LogLevel::warning, "the pool {} is back without the region {}", absentee.pool,
-              base::cited(absentee.name));
-    drop_absentee(id);
-  }
-  for (const Fields& chunk : chunks) {
-    const std::string id = chunk.text("Id");
-    if (present.contains(id) && ledger_.find(id) == nullptr) admit(id, chunk);
-  }
-  return present;
-}
-
-bool Estate::is_copy(const std::string& id, const std::string& pool) {
-  const std::string key = id + '/' + pool;
-  const Chunk* original = ledger_.find(id);
-  if (proven_copies_.contains(key)) {
-    if (original != nullptr || ledger_.absentees().contains(id)) return true;
-    proven_copies_.erase(key);
-    journal_.erase(Kind::copy, key);
-  }
-  if (original == nullptr || home_of(*original).agent->failed()) return false;
-
-  base::log(base::LogLevel::warning, "the pool {} has a copy of a region of {}, which is left alone", pool,
-            original->pool);
-  copies_.emplace(original->pool, pool);
-  // One agent has a store at a time, so any answer shows that there are two.
-  const Home& home = home_of(*original);
-  home.agent->ask({"GET", home.chunks() + "/" + id}, [this, key](const Answer& answer) {
-    if (answer.failure != Answer::Failure::none || !proven_copies_.insert(key).second) return;
-    journal_.put(Kind::copy, key, "{}");
-    base::log(base::LogLevel::warning, "the copy {} will not stand in for its original", key);
-  });
-  return true;
-}
-
-void Estate::abandon(const std::string& id) {
-  const Chunk& chunk = *ledger_.find(id);
-  const bool returns =
-      ledger_.pools().at(chunk.pool).persistent &&
-      (chunk.state == Chunk::State::ended || (chunk.state == Chunk::State::live && chunk.keep));
-  const Absentee absentee{chunk.pool, chunk.name};
-  forget(id);
-  if (!returns) return;
-  ledger_.add_absentee(id, absentee);
-  journal_.put(Kind::absentee, id, to_text({{"Pool", absentee.pool}, {"Name", absentee.name}}));
-}
-
-/// What has a label is erased only on record of its release: this store may be new, or an old backup.
-void Estate::admit(const std::string& id, const Fields& chunk) {
-  const auto absentee = ledger_.absentees().find(id);
-  const std::string name =
-      absentee != ledger_.absentees().end() ? absentee->second.name : chunk.text_or("Name", "");
-  const std::string pool = chunk.text("Pool");
-  drop_absentee(id);
-  Chunk entry{.id = id, .pool = pool, .size_bytes = chunk.number("SizeBytes"), .state = Chunk::State::ended};
-  if (chunk.has("Name") && !name.empty()) {
-    entry.account = chunk.text("Account");
-    entry.name = name;
-    entry.request = chunk.text("Request");
-    entry.keep = true;
-    entry.state = Chunk::State::live;
-    if (ledger_.is_taken(entry.name)) {
-      entry.name = base::stand_in_name(id);
-      base::log(base::LogLevel::warning,
-                "another region is named {}, so the one in the pool {} is served as {}", base::cited(name),
-                pool, entry.name);
-    }
-  }
-  save(ledger_.adopt(std::move(entry)));
-}
-
-void Estate::drop_absentee(const std::string& id) {
-  if (!ledger_.absentees().contains(id)) return;
-  journal_.erase(Kind::absentee, id);
-  ledger_.drop_absentee(id);
 }
 
 std::vector<std::string> Estate::chunks_of(const AgentLink& agent) const {
@@ -358,20 +323,28 @@ std::vector<std::string> Estate::chunks_of(const AgentLink& agent) const {
   return ids;
 }
 
+Record::Subject Estate::subject_of(const Chunk& chunk) const {
+  return {path_of(chunk), Vocabulary::of(home_of(chunk).block).chunk, chunk.tenant};
+}
+
 void Estate::save(const Chunk& chunk) {
+  const bool ended = chunk.state == Chunk::State::ended || chunk.tentative;
   journal_.put(Kind::chunk, chunk.id,
                to_text({{"Pool", chunk.pool},
-                        {"Account", chunk.account},
-                        {"Name", chunk.name},
+                        {"Tenant", chunk.tenant},
+                        {"Name", ended ? "" : chunk.name},
                         {"SizeBytes", chunk.size_bytes},
                         {"Keep", chunk.keep},
                         {"Request", chunk.request},
-                        {"Ended", chunk.state == Chunk::State::ended}}));
+                        {"Grants", json_of(chunk.grants)},
+                        {"Uncleared", chunk.uncleared},
+                        {"Ended", ended}}));
 }
 
-void Estate::retire(Chunk& chunk) {
+void Estate::retire(Chunk& chunk, const char* reason) {
   if (chunk.state == Chunk::State::ended) return;
-  for (const std::string& lease : chunk.leases) drop(lease);
+  for (const std::string& lease : chunk.leases) drop(lease, reason);
+  if (chunk.state == Chunk::State::live) chronicle_.post(messages::removed, {}, subject_of(chunk));
   ledger_.end(chunk);
   save(chunk);
 }
@@ -379,14 +352,19 @@ void Estate::retire(Chunk& chunk) {
 void Estate::forget(const std::string& chunk) {
   Chunk* found = ledger_.find(chunk);
   if (found == nullptr) return;
-  retire(*found);
+  retire(*found, ending::lost);
   journal_.erase(Kind::chunk, chunk);
   ledger_.forget(chunk);
 }
 
-void Estate::drop(const std::string& lease) {
-  journal_.erase(Kind::lease, lease);
-  leases_.erase(lease);
+void Estate::drop(const std::string& id, const char* reason) {
+  if (const Holding* const lease = granted(id)) {
+    --activity_[lease->tenant()].leases;
+    chronicle_.post(messages::lease_ended, {chunk_of(*lease).pool, reason},
+                    {path_of(*lease), "Connection", lease->tenant(), lease->holder});
+  }
+  journal_.erase(Kind::lease, id);
+  leases_.erase(id);
 }
 
 }  // namespace weft::control

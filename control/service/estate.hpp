@@ -3,7 +3,8 @@
 
 #include "control/redfish/json.hpp"
 #include "control/redfish/routes.hpp"
-#include "control/service/agent_link.hpp"
+#include "control/service/agents/agent_link.hpp"
+#include "control/service/events/chronicle.hpp"
 #include "control/service/lease_table.hpp"
 #include "control/service/ledger.hpp"
 #include "control/service/store.hpp"
@@ -15,20 +16,40 @@ struct Home {
   std::shared_ptr<AgentLink> agent;
   std::string domain;
   std::string endpoint;
-  bool block = false;  ///< `domain` is then a StoragePool
+  std::string chunks;
+  bool block = false;  ///< `domain` is then a StoragePool, or another vendor's Storage
+  bool listed = true;  ///< whether its agent's tree still has it
 
-  std::string chunks() const {
-    return block ? uri::parent(uri::parent(domain)) + "/Volumes" : domain + "/MemoryChunks";
-  }
   std::string connections() const { return uri::parent(uri::parent(endpoint)) + "/Connections"; }
 };
+
+/// Why a lease has ended, as its holder is told.
+namespace ending {
+inline constexpr char deleted[] = "its Connection was deleted";
+inline constexpr char expired[] = "it was not renewed in time";
+inline constexpr char released[] = "its region was released";
+inline constexpr char revoked[] = "its region's owner took back the grant";
+inline constexpr char lost[] = "its agent restarted, failed or left";
+}  // namespace ending
+
+/// What a tenant does, since the service started.
+struct Activity {
+  std::uint64_t leases = 0;
+  std::uint64_t leases_granted = 0;
+  std::uint64_t traffic_bytes = 0;
+};
+
+Json json_of(const Grants& grants);
+/// From the properties Grants and ReadOnly. Both throw.
+Grants grants_in(const Fields& body);
+base::Rights rights_in(const Fields& body);
 
 /// Changes go to the journal; whoever answers a request commits it first. An agent is told at once if its
 /// link is up, and otherwise when it is next reconciled. Ids are never used twice, so a late DELETE is
 /// harmless.
 class Estate {
  public:
-  Estate(Journal& journal, const base::DaemonConfig& config);
+  Estate(Journal& journal, Chronicle& chronicle, const base::DaemonConfig& config);
 
   /// Once the stored pools are added. Every lease starts a full term.
   void load(Store& store);
@@ -37,24 +58,40 @@ class Estate {
   LeaseTable& leases() noexcept { return leases_; }
   const std::map<std::string, Home>& homes() const noexcept { return homes_; }
   const Home& home_of(const Chunk& chunk) const { return homes_.at(chunk.pool); }
+  const Pool& pool_of(const Chunk& chunk) const { return ledger_.pools().at(chunk.pool); }
+  Activity& activity_of(const std::string& tenant) { return activity_[tenant]; }
   Chunk& chunk_of(const Holding& lease) { return *ledger_.find(lease.chunk); }
-  std::string path_of(const Chunk& chunk) const { return home_of(chunk).chunks() + "/" + chunk.id; }
+  std::string path_of(const Chunk& chunk) const { return home_of(chunk).chunks + "/" + chunk.id; }
   std::string path_of(const Holding& lease) {
     return home_of(chunk_of(lease)).connections() + "/" + lease.id;
   }
 
-  void add_pool(const Pool& pool, const Home& home);
+  /// A new pool, or a known one as it is now.
+  void offer(Pool pool, const Home& home);
+  /// False, and it stays, if it has a region.
+  bool withdraw_pool(const std::string& name);
   /// If the pool keeps volumes and was a dead agent's, it passes to its new home with its leases.
   void bequeath(const AgentLink& dead, const Pool& pool, const Home& home);
   /// Its pools go, with all their chunks and leases. Those that their pools keep become absentees.
   void remove_agent(AgentLink& agent);
 
+  /// Drops the grants to a tenant that holds nothing.
+  void forget_tenant(const std::string& tenant);
+
   /// A lease that holds its chunk but is not yet granted.
-  Holding& add_lease(Chunk& chunk, const std::string& request, base::Rights rights);
-  /// What makes its Connection at the agent, whose link is up.
-  Call connection_call(const Holding& lease, const std::string& account);
+  Holding& add_lease(Chunk& chunk, Holding wanted);
+  /// What makes each at the agent, whose link is up.
+  Call chunk_call(const Chunk& chunk, const std::string& request, bool unmapped = false) const;
+  Call connection_call(const Holding& lease, const std::vector<std::string>& initiators = {});
+  /// Makes a reserved chunk tentative. The journal is committed before its agent hears of it.
+  void venture(Chunk& chunk);
+  /// Makes a chunk live that its agent has made.
+  void establish(Chunk& chunk);
+  void mark_cleared(Chunk& chunk);
   /// Makes the lease and its chunk live.
   void grant(Holding& lease);
+  /// Replaces a chunk's grants. `done` runs once the leases that they no longer cover are disconnected.
+  void share(Chunk& chunk, const Grants& grants, const Loop::Task& done);
   void renew(Holding& lease) { leases_.extend(lease, clock_.now() + term_); }
   /// The lease, if it is granted and has not ended.
   Holding* granted(const std::string& id);
@@ -63,9 +100,11 @@ class Estate {
 
   /// In both, `done` runs later: when the agent has obeyed, or has failed to answer.
   void end(
-      Holding& lease, const Loop::Task& done = [] {});
+      Holding& lease, const char* reason, const Loop::Task& done = [] {});
   void end(
-      Chunk& chunk, const Loop::Task& done = [] {});
+      Chunk& chunk, const char* reason, const Loop::Task& done = [] {});
+  /// Ends it in the books alone. `end` must follow.
+  void retire(Chunk& chunk, const char* reason);
 
   /// How often `expire` wants to be called.
   std::chrono::nanoseconds tick_period() const noexcept;
@@ -77,11 +116,16 @@ class Estate {
 
  private:
   void save(const Chunk& chunk);
-  void retire(Chunk& chunk);
+  void set_health(Pool& pool, bool degraded);
+  Record::Subject subject_of(const Chunk& chunk) const;
+  void tell_both(const Chunk& chunk, const std::string& grantee, const Message& message,
+                 const std::vector<std::string>& arguments);
   void forget(const std::string& chunk);
-  void drop(const std::string& lease);
+  void drop(const std::string& id, const char* reason);
   void disconnect(const std::shared_ptr<AgentLink>& agent, const std::string& path, const Loop::Task& done);
   std::vector<std::string> chunks_of(const AgentLink& agent) const;
+
+  // reconciliation.cpp
   /// Forgets a chunk whose agent has left, but not its name if it will come back.
   void abandon(const std::string& id);
   /// Makes the ledger's chunks of an agent those of its inventory, and returns their ids.
@@ -90,17 +134,20 @@ class Estate {
   bool is_copy(const std::string& id, const std::string& pool);
   /// Enters a chunk that an agent has and the ledger lacks.
   void admit(const std::string& id, const Fields& chunk);
+  void save(const std::string& id, const Absentee& absentee);
   void drop_absentee(const std::string& id);
   void restore(Holding& lease);
   void reconcile(const std::shared_ptr<AgentLink>& agent, const std::string& inventory);
   void take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer);
 
   Journal& journal_;
+  Chronicle& chronicle_;
   std::chrono::milliseconds term_;
   AwakeClock clock_;
   Ledger ledger_;
   LeaseTable leases_;
   std::map<std::string, Home> homes_;
+  std::map<std::string, Activity> activity_;
   /// Pools that have a copy of another's region, by that other. It may have died unnoticed, and left them the
   /// original.
   std::multimap<std::string, std::string> copies_;

@@ -40,11 +40,14 @@ class AwakeClock {
 struct Holding {
   std::string id{};
   std::string chunk{};
-  std::string request{};  ///< the account, and the id that it gave its request
+  std::string request{};  ///< the tenant, and the id that it gave its request
   base::Rights rights = base::Rights::read;
   bool keep = false;                               ///< it renews itself
+  std::string holder{};                            ///< the client that is told when it ends
   std::optional<AwakeClock::Duration> deadline{};  ///< none until it is granted
   std::list<Holding*>::iterator turn{};
+
+  std::string tenant() const { return request.substr(0, request.find('/')); }
 };
 
 /// Every lease has the same term, so the order of renewal is the order of expiry and nothing needs sorting.

@@ -6,8 +6,17 @@
 
 namespace weft::control {
 
+namespace {
+
 using base::format_size;
-using base::MemorySource;
+
+std::string key_of(const std::string& tenant, const std::string& name) { return tenant + '/' + name; }
+
+bool fits(std::optional<std::uint64_t> quota, std::uint64_t used_bytes, std::uint64_t more_bytes) {
+  return !quota || (used_bytes <= *quota && more_bytes <= *quota - used_bytes);
+}
+
+}  // namespace
 
 Chunk& Ledger::reserve(const Demand& demand) {
   const LeaseRequest& request = demand.request;
@@ -16,50 +25,45 @@ Chunk& Ledger::reserve(const Demand& demand) {
   if (request.keep && request.name.empty()) {
     base::fail(Errc::invalid_argument, "kept memory needs a name, or nobody could reach or release it");
   }
-  if (!request.name.empty()) check_name(request.name);
-  const auto check_quota = [&](std::uint64_t rounding_bytes) {
-    const Charge charge = charge_of(demand.account);
-    if (within_quota(charge.used_bytes + rounding_bytes, demand)) return;
-    base::fail(Errc::quota_reached,
-               "cannot lease {} more: the account holds {} of its quota of {}; release a lease, or raise the "
-               "quota under [daemon] in weft.toml",
-               format_size(request.size_bytes), format_size(charge.used_bytes),
-               format_size(limits_.quota_bytes.value_or(0)));
-  };
-  check_quota(0);
-  Placement placement = compose(pools_, demand);
-  check_quota(pools_.at(placement.pool).footprint(request.size_bytes) -
-              MemorySource::footprint(request.size_bytes));
+  if (!request.name.empty()) check_name(demand.tenant, request.name);
+  check_quota(demand, likely_pool(demand));
+  Placement placement = compose(pools_, demand, limits_.policy);
+  const Pool& pool = pools_.at(placement.pool);
+  check_quota(demand, pool);
   // A request that names a persistent pool gets persistent memory without saying so.
-  const bool keep = request.kept() ||
-                    (pools_.at(placement.pool).persistent && !request.pool.empty() && !request.name.empty());
-  return adopt({.id = base::random_hex(16),
+  const bool keep = request.kept() || (pool.persistent && !request.pool.empty() && !request.name.empty());
+  return adopt({.id = pool.id_prefix + base::random_hex(16),
                 .pool = std::move(placement.pool),
-                .account = demand.account,
+                .tenant = demand.tenant,
                 .name = request.name,
                 .size_bytes = request.size_bytes,
                 .node = placement.node,
-                .keep = keep});
+                .keep = keep,
+                .uncleared = pool.foreign});
 }
 
 bool Ledger::worth_waiting(const Demand& demand, Errc refusal) const {
   if (refusal != Errc::pool_full && refusal != Errc::quota_reached && refusal != Errc::service_unavailable) {
     return false;
   }
-  const Charge charge = charge_of(demand.account);
-  return within_quota(charge.used_bytes - charge.set_aside_bytes, demand) &&
+  Charge charge = charge_of(demand.tenant);
+  const Pool pool = likely_pool(demand);
+  return fits(charge.quota.of(pool), charge.used_bytes.of(pool) - charge.set_aside_bytes.of(pool),
+              pool.footprint(demand.request.size_bytes)) &&
          could_compose_soon(pools_, demand);
 }
 
 Chunk& Ledger::adopt(Chunk chunk) {
-  const std::uint64_t bytes = pools_.at(chunk.pool).footprint(chunk.size_bytes);
+  Pool& pool = pools_.at(chunk.pool);
+  Charge& charge = charges_[chunk.tenant];
   const bool ended = chunk.state == Chunk::State::ended;
   if (ended) chunk.state = Chunk::State::live;
-  pools_.at(chunk.pool).used_bytes += bytes;
-  charges_[chunk.account].used_bytes += bytes;
+  pool.used_bytes += pool.footprint(chunk.size_bytes);
+  charge.used_bytes.of(pool) += pool.footprint(chunk.size_bytes);
+  ++charge.chunks;
   const std::string id = chunk.id;
   Chunk& entry = chunks_.emplace(id, std::move(chunk)).first->second;
-  if (!entry.name.empty()) names_.emplace(entry.name, &entry);
+  if (!entry.name.empty()) charge.names += names_.emplace(key_of(entry.tenant, entry.name), &entry).second;
   if (ended) end(entry);
   return entry;
 }
@@ -69,15 +73,22 @@ Chunk* Ledger::find(const std::string& id) noexcept {
   return found == chunks_.end() ? nullptr : &found->second;
 }
 
-Chunk* Ledger::find_name(const std::string& name) noexcept {
-  const auto found = names_.find(name);
+Chunk* Ledger::find_name(const std::string& tenant, const std::string& name) {
+  const auto found = names_.find(key_of(tenant, name));
   return found == names_.end() ? nullptr : found->second;
 }
 
-Chunk& Ledger::named(const std::string& name) {
-  check_region_name(name);
-  check_present(name, Errc::service_unavailable);
-  Chunk* const found = find_name(name);
+Chunk& Ledger::named(const std::string& tenant, const std::string& name) {
+  check_region_reference(name);
+  check_present(tenant, name, Errc::service_unavailable);
+  Chunk* found = find_name(tenant, name);
+  if (const auto other = names_.find(name);
+      found == nullptr && other != names_.end() && other->second->grants.contains(tenant))
+    found = other->second;
+  if (const auto away = absent_names_.find(name);
+      found == nullptr && away != absent_names_.end() && absentees_.at(away->second).grants.contains(tenant))
+    check_present(absentees_.at(away->second).tenant, absentees_.at(away->second).name,
+                  Errc::service_unavailable);
   if (found == nullptr || found->state != Chunk::State::live) {
     base::fail(Errc::not_found, "no region is named \"{}\"; `weft leases` lists the names", name);
   }
@@ -86,12 +97,14 @@ Chunk& Ledger::named(const std::string& name) {
 
 void Ledger::end(Chunk& chunk) {
   if (chunk.state == Chunk::State::ended) return;
-  const std::uint64_t bytes = pools_.at(chunk.pool).footprint(chunk.size_bytes);
-  pools_.at(chunk.pool).set_aside_bytes += bytes;
-  charges_[chunk.account].set_aside_bytes += bytes;
-  names_.erase(chunk.name);
+  Pool& pool = pools_.at(chunk.pool);
+  Charge& charge = charges_[chunk.tenant];
+  pool.set_aside_bytes += pool.footprint(chunk.size_bytes);
+  charge.set_aside_bytes.of(pool) += pool.footprint(chunk.size_bytes);
+  charge.names -= names_.erase(key_of(chunk.tenant, chunk.name));
   chunk.name.clear();
   chunk.leases.clear();
+  chunk.grants.clear();
   chunk.keep = false;
   chunk.state = Chunk::State::ended;
 }
@@ -101,57 +114,86 @@ void Ledger::forget(const std::string& id) {
   if (found == chunks_.end()) return;
   Chunk& chunk = found->second;
   end(chunk);
-  const std::uint64_t bytes = pools_.at(chunk.pool).footprint(chunk.size_bytes);
   Pool& pool = pools_.at(chunk.pool);
-  Charge& charge = charges_[chunk.account];
+  const std::uint64_t bytes = pool.footprint(chunk.size_bytes);
+  Charge& charge = charges_[chunk.tenant];
   pool.used_bytes -= bytes;
   pool.set_aside_bytes -= bytes;
-  charge.used_bytes -= bytes;
-  charge.set_aside_bytes -= bytes;
+  charge.used_bytes.of(pool) -= bytes;
+  charge.set_aside_bytes.of(pool) -= bytes;
+  --charge.chunks;
   chunks_.erase(found);
 }
 
 void Ledger::add_absentee(const std::string& id, Absentee absentee) {
-  if (!absentee.name.empty()) absent_names_[absentee.name] = absentee.pool;
+  if (!absentee.name.empty()) absent_names_[key_of(absentee.tenant, absentee.name)] = id;
   absentees_[id] = std::move(absentee);
 }
 
 void Ledger::drop_absentee(const std::string& id) {
-  if (const auto dropped = absentees_.extract(id)) absent_names_.erase(dropped.mapped().name);
+  if (const auto dropped = absentees_.extract(id))
+    absent_names_.erase(key_of(dropped.mapped().tenant, dropped.mapped().name));
 }
 
-void Ledger::check_present(const std::string& name, Errc code) const {
-  const auto found = absent_names_.find(name);
+bool Ledger::is_taken(const std::string& tenant, const std::string& name) const {
+  return names_.contains(key_of(tenant, name)) || absent_names_.contains(key_of(tenant, name));
+}
+
+Charge Ledger::charge_of(const std::string& tenant) const {
+  const auto found = charges_.find(tenant);
+  Charge charge = found == charges_.end() ? Charge{} : found->second;
+  for (auto* quota : {&charge.quota.memory, &charge.quota.persistent, &charge.quota.block}) {
+    if (!*quota) *quota = limits_.quota_bytes;
+  }
+  return charge;
+}
+
+void Ledger::check_present(const std::string& tenant, const std::string& name, Errc code) const {
+  const auto found = absent_names_.find(key_of(tenant, name));
   if (found == absent_names_.end()) return;
   base::fail(code,
              "the region \"{}\" is in the persistent pool {}, whose agent is not running; start that again",
-             name, found->second);
+             name, absentees_.at(found->second).pool);
 }
 
-void Ledger::check_name(const std::string& name) const {
+void Ledger::check_name(const std::string& tenant, const std::string& name) const {
   check_region_name(name);
-  check_present(name, Errc::name_taken);
-  if (names_.contains(name)) {
+  check_present(tenant, name, Errc::name_taken);
+  if (const auto found = names_.find(key_of(tenant, name));
+      found != names_.end() && found->second->state == Chunk::State::reserved)
+    base::fail(Errc::name_taken,
+               "the name \"{}\" is reserved for a manifest; delete that reservation, or choose another name",
+               name);
+  if (is_taken(tenant, name)) {
     base::fail(Errc::name_taken,
                "a region is already named \"{}\"; attach to it, release it, or choose another name", name);
   }
-  if (names_.size() >= limits_.max_names) {
+  if (const std::size_t names = charge_of(tenant).names; names >= limits_.max_names) {
     base::fail(Errc::names_full,
                "cannot add the name \"{}\": {} of {} names are in use; release one, or raise max_names under "
                "[daemon] in weft.toml",
-               name, names_.size(), limits_.max_names);
+               name, names, limits_.max_names);
   }
 }
 
-Ledger::Charge Ledger::charge_of(const std::string& account) const {
-  const auto found = charges_.find(account);
-  return found == charges_.end() ? Charge{} : found->second;
+Pool Ledger::likely_pool(const Demand& demand) const {
+  const auto named = pools_.find(demand.request.pool);
+  if (named != pools_.end()) return named->second;
+  return {.persistent = demand.request.persistent, .block = demand.request.block};
 }
 
-bool Ledger::within_quota(std::uint64_t used_bytes, const Demand& demand) const {
-  if (!limits_.quota_bytes) return true;
-  return used_bytes <= *limits_.quota_bytes &&
-         MemorySource::footprint(demand.request.size_bytes) <= *limits_.quota_bytes - used_bytes;
+void Ledger::check_quota(const Demand& demand, const Pool& pool) const {
+  Charge charge = charge_of(demand.tenant);
+  const std::uint64_t size_bytes = demand.request.size_bytes;
+  if (fits(charge.quota.of(pool), charge.used_bytes.of(pool), pool.footprint(size_bytes))) return;
+  base::fail(Errc::quota_reached,
+             "cannot lease {} more {}: the tenant holds {} of its quota of {}; release a lease, or raise the "
+             "quota with `weft tenants set` or under [daemon] in weft.toml",
+             format_size(size_bytes),
+             pool.block        ? "block storage"
+             : pool.persistent ? "persistent memory"
+                               : "memory",
+             format_size(charge.used_bytes.of(pool)), format_size(charge.quota.of(pool).value_or(0)));
 }
 
 }  // namespace weft::control

@@ -1,8 +1,9 @@
 // The Redfish service: Sunfish's core, with leases.
 #pragma once
 
-#include "control/service/accounts.hpp"
-#include "control/service/actions.hpp"
+#include "base/config.hpp"
+#include "control/redfish/loop.hpp"
+#include "control/service/store.hpp"
 
 namespace weft::control {
 
@@ -11,26 +12,21 @@ class Service {
  public:
   /// Carries on from what the store holds. Throws.
   Service(Loop& loop, Store& store, const base::Config& config, const std::string& admin_token);
+  Service(const Service&) = delete;
+  Service& operator=(const Service&) = delete;
+  ~Service();
 
   /// `on_ready` runs once every known agent has been reconciled, or has failed to answer.
   void start(const Loop::Task& on_ready);
 
   void handle(const Request& request, const Reply& reply);
 
- private:
-  void remove(const std::string& path, const Reply& reply);
-  void expire_leases();
-  void watch_agents();
+  /// Each as "METHOD PATTERN".
+  std::vector<std::string> routes() const;
 
-  Loop& loop_;
-  Journal journal_;
-  Accounts accounts_;
-  Estate estate_;
-  Aggregation aggregation_;
-  Broker broker_;
-  Tree tree_;
-  Actions actions_;
-  bool store_failing_ = false;
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace weft::control

@@ -1,36 +1,33 @@
-// The Redfish resources that the service shows. None of them holds a secret.
+// The agents' resources as clients see them, with the service's chunks and leases in their places. None of
+// them holds a secret.
 #pragma once
 
-#include "control/service/aggregation.hpp"
+#include "control/service/agents/atlas.hpp"
+#include "control/service/estate.hpp"
 
 namespace weft::control {
 
-inline constexpr std::size_t page_size = 1000;
-
 class Tree {
  public:
-  Tree(const Aggregation& aggregation, Estate& estate) noexcept
-      : aggregation_(aggregation), estate_(estate) {}
+  Tree(Journal& journal, const Atlas& atlas, Estate& estate, Router& router);
 
-  /// Null if there is nothing at the path. A collection's page starts after the member whose Id is `after`.
-  Json get(const std::string& path, const std::string& after = {}) const;
+  /// Whether it is live, and the caller's tenant has it or is granted it.
+  static bool is_for(const Chunk& chunk, const Principal& who);
 
-  /// What lives at exactly this path, if anything does.
-  Chunk* chunk_at(const std::string& path) const;
-  Holding* lease_at(const std::string& path) const;
-  const Source* source_at(const std::string& path) const;
-
-  Json show(const Chunk& chunk) const;
+  Json show(const Chunk& chunk, const Principal& who) const;
   Json show(const Holding& lease) const;
+  Json show_pool(const std::string& name, const Principal& who) const;
 
  private:
-  Json show(const Source& source) const;
-  Json show_uploaded(const std::string& path, const Source& source) const;
-  /// The type of the collection at the path and the Ids of its members, in order.
-  std::optional<std::pair<std::string, std::vector<std::string>>> members_of(const std::string& path) const;
-  std::vector<std::string> uploaded_below(const std::string& path) const;
+  View view(const Look& look) const;
+  void add_own_members(const Look& look, std::vector<std::string>& members) const;
+  /// What lives at exactly this path, if the caller may know of it.
+  Chunk* chunk_at(const Look& look) const;
+  Holding* lease_at(const Look& look) const;
+  void remove(const Visit& visit);
 
-  const Aggregation& aggregation_;
+  Journal& journal_;
+  const Atlas& atlas_;
   Estate& estate_;
 };
 

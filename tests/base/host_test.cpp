@@ -1,7 +1,6 @@
 #include "base/host.hpp"
 
 #include <gtest/gtest.h>
-#include <sched.h>
 
 #include <filesystem>
 #include <weft/types.hpp>
@@ -18,7 +17,7 @@ TEST(Host, IdentityIsSharedWithinANetworkNamespaceAndNoFurther) {
 
   constexpr int forbidden = 77;
   const int status = test::Process::fork([&] {
-                       if (::unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) return forbidden;
+                       if (!test::enter_new_network()) return forbidden;
                        return host_identity() == ours ? 1 : 0;
                      }).wait();
   if (status == forbidden) GTEST_SKIP() << "this process may not make a network namespace";

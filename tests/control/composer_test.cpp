@@ -90,6 +90,27 @@ TEST(Loopback, IsKnownInEitherFamily) {
     EXPECT_FALSE(is_loopback(address)) << address;
 }
 
+TEST(Policies, EachHasItsOwnAimAndHealthComesFirst) {
+  Pools pools;
+  const auto add = [&](const char* name, const char* host, std::uint64_t size_mib, std::uint64_t used_mib) {
+    pools[name] = {.name = name,
+                   .host = host,
+                   .size_bytes = size_mib << 20,
+                   .available = true,
+                   .used_bytes = used_mib << 20};
+  };
+  add("near", "here", 100, 50);
+  add("snug", "there", 100, 88);
+  add("roomy", "there", 1000, 100);
+  const Demand demand{.request = {.size_bytes = 10_MiB}, .host = "here"};
+  EXPECT_EQ(compose(pools, demand, base::PoolPolicy::nearest).pool, "near");
+  EXPECT_EQ(compose(pools, demand, base::PoolPolicy::best_fit).pool, "snug");
+  EXPECT_EQ(compose(pools, demand, base::PoolPolicy::spread).pool, "roomy");
+  pools["snug"].degraded = true;
+  EXPECT_EQ(compose(pools, demand, base::PoolPolicy::best_fit).pool, "near");
+  EXPECT_EQ(explain(pools, demand, base::PoolPolicy::best_fit).back().pool, "snug");
+}
+
 TEST_F(Composer, RefusalStaysShortWithManyPools) {
   for (int index = 0; index < 100; ++index) add("pool" + std::to_string(index), "there", 1_MiB);
   EXPECT_TRUE(refuses([&] { place({.size_bytes = 1_GiB}); }, Errc::pool_full, {"92 more"}));

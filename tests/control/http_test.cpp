@@ -84,7 +84,7 @@ TEST_F(Http, FollowsRedfishRulesForHeadersAndMethods) {
               AllOf(StartsWith("HTTP/1.1 404"), HasSubstr("@Message.ExtendedInfo")));
   EXPECT_THAT(send("GET /redfish/v1", "OData-Version: 5.0\r\n"), StartsWith("HTTP/1.1 412"));
   EXPECT_THAT(send("GET /redfish/v1", "Accept: text/html\r\n"), StartsWith("HTTP/1.1 406"));
-  EXPECT_THAT(send("GET /redfish/v1?$expand=."), StartsWith("HTTP/1.1 501"));
+  EXPECT_THAT(send("GET /redfish/v1?$filter=x"), StartsWith("HTTP/1.1 501"));
   EXPECT_THAT(send("POST /EventListener", "Content-Type: text/plain\r\n", "{}"), StartsWith("HTTP/1.1 415"));
   EXPECT_THAT(
       send("POST " + uri::action(uri::composition, "Acquire"),
@@ -168,6 +168,23 @@ TEST_F(Http, LongListingsComeInPages) {
   EXPECT_EQ(first.at("Members@odata.count"), 1001);
   EXPECT_EQ(first.at("Members").size(), 1000U);
   EXPECT_EQ(get(first.at("Members@odata.nextLink")).at("Members").size(), 1U);
+}
+
+TEST_F(Http, OthersAreServedBesideSlowOversizedAndNestedRequests) {
+  const std::string opening = "POST /redfish/v1/SessionService/Sessions HTTP/1.1\r\nContent-Length: ";
+  const std::string nested(500'000, '[');
+  std::vector<std::future<std::string>> slow;
+  for (int count = 0; count < 50; ++count) {
+    slow.push_back(
+        std::async(std::launch::async, converse, origin.url, opening + (count % 2 == 0 ? "" : "9\r\n\r\n{")));
+  }
+  for (int count = 0; count < 5; ++count) {
+    EXPECT_THAT(converse(origin.url, opening + "99999999999\r\n\r\n"), StartsWith("HTTP/1.1 413"));
+    EXPECT_THAT(converse(origin.url, opening + "500000\r\n\r\n" + nested), HasSubstr("32 levels"));
+    EXPECT_EQ(act("Acquire", to_text({{"RequestId", std::to_string(count)}, {"SizeBytes", 1}})).status, 201);
+  }
+  EXPECT_EQ(slow.back().wait_for(0s), std::future_status::timeout) << "it was still being waited for";
+  for (auto& one : slow) EXPECT_EQ(one.get(), "");
 }
 
 TEST(HttpListener, DropsARequestThatNeverEnds) {

@@ -62,8 +62,11 @@ class ScriptedAgent : public testing::Test {
       context_ = Fields(body_of(request)).text("Context");
       return reply({204});
     }
-    if (request.target == method)
-      return reply(json_response(resource(method, "ConnectionMethod.v1_2_0", "scripted")));
+    if (request.target == method) {
+      Json body = resource(method, "ConnectionMethod.v1_2_0", "scripted");
+      body["ConnectionMethodVariant"] = "Weft";
+      return reply(json_response(body));
+    }
     Json body = resource(request.target, "Fabric.v1_4_0", "scripted");
     for (const std::string& link : links_(request.target))
       body["Links"]["ManagedBy"].push_back(link_to(link));

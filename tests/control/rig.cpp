@@ -117,14 +117,33 @@ LocalService::LocalService(const base::Config& config,
   config_.ca_file = directory_ / "ca.pem";
   store_ = open_sqlite_store(state.store_file());
   if (wrap) store_ = wrap(std::move(store_));
-  service_ = std::make_unique<Service>(loop_, *store_, config, config_.token);
-  const Handler handler = [this](const Request& request, const Reply& reply) {
-    service_->handle(request, reply);
-  };
-  config_.service =
-      url_of("127.0.0.1", loop_.listen("127.0.0.1", 0, state.identity_for({"127.0.0.1"}), handler));
-  service_->start([] {});
-  running_.emplace(loop_);
+  identity_ = state.identity_for({"127.0.0.1"});
+  start(0);
+}
+
+void LocalService::start(std::uint16_t port) {
+  loop_ = std::make_unique<Loop>();
+  service_ = std::make_unique<Service>(*loop_, *store_, config_, config_.token);
+  config_.service = url_of(
+      "127.0.0.1", loop_->listen("127.0.0.1", port, identity_,
+                                 std::bind_front(&Service::handle, service_.get()), config_.daemon.sunfish));
+  const auto ready = std::make_shared<std::promise<void>>();
+  service_->start([ready] { ready->set_value(); });
+  running_.emplace(*loop_);
+  ready->get_future().get();
+}
+
+void LocalService::restart() {
+  running_.reset();
+  service_.reset();
+  loop_.reset();
+  start(static_cast<std::uint16_t>(std::stoul(parse_url(config_.service).port)));
+}
+
+std::vector<std::string> LocalService::routes() const { return service_->routes(); }
+
+std::string LocalService::stored_bytes() const {
+  return test::read_file(directory_ / "weft.db") + test::read_file(directory_ / "weft.db-wal");
 }
 
 LocalService::~LocalService() = default;

@@ -99,12 +99,20 @@ class LocalService {
   static base::Config patient_config();
   /// With its URL and credentials.
   const base::Config& client_config() const noexcept { return config_; }
+  std::vector<std::string> routes() const;
+  /// Of its store's files.
+  std::string stored_bytes() const;
+  /// Stops it with no last commit, and starts it at the same URL. Returns when it has reconciled.
+  void restart();
 
  private:
+  void start(std::uint16_t port);
+
   test::TemporaryDirectory directory_;
   base::Config config_;
+  Identity identity_;
   std::unique_ptr<Store> store_;
-  Loop loop_;
+  std::unique_ptr<Loop> loop_;
   std::unique_ptr<Service> service_;
   std::optional<Running> running_;
 };

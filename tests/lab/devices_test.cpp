@@ -20,7 +20,7 @@ class Devices : public testing::Test {
   /// All that the service shows, checked against the schemas where they are at hand.
   std::string tree() const {
     const std::string schemas = source_path("../shared/redfish/json-schema");
-    return shell("/usr/bin/python3 tests/system/control/validate_tree.py --bodies " +
+    return shell("/usr/bin/python3 -B tests/system/control/validate_tree.py --bodies " +
                      (std::filesystem::exists(schemas) ? schemas : ""),
                  fabric.environment());
   }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -12,6 +13,8 @@
 #include <cstdio>
 #include <stdexcept>
 #include <system_error>
+
+#include "tests/support/files.hpp"
 
 namespace weft::test {
 namespace {
@@ -220,6 +223,15 @@ Result Process::finish(std::string_view input, Clock::duration timeout) {
 
 void Process::fail(const std::string& what) const {
   throw std::runtime_error(name_ + ' ' + what + "\nstdout: " + unread_ + "\nstderr: " + errors());
+}
+
+// ThreadSanitizer has a thread of its own, with which no process can enter a user namespace.
+bool enter_new_network() {
+  const std::string user = std::to_string(::geteuid());
+  if (::unshare(CLONE_NEWNET) == 0) return true;
+  if (::unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) return false;
+  write_file("/proc/self/uid_map", "0 " + user + " 1");
+  return true;
 }
 
 Result run(const Command& command, std::string_view input, Clock::duration timeout) {

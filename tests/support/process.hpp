@@ -78,6 +78,9 @@ class Process {
   std::string unread_;
 };
 
+/// For a forked child, which is then root in a network namespace of its own. False if it may not have one.
+bool enter_new_network();
+
 /// Runs a command to its end.
 Result run(const Command& command, std::string_view input = {}, Clock::duration timeout = patience);
 

@@ -93,10 +93,10 @@ void run_service(const base::Config& config, const std::string& directory, const
   loop.stop_when_readable(std::move(signals));
   control::Service service(loop, *store, config, state.admin_token());
   const std::uint16_t port = listen_again(*store, address.port, [&](std::uint16_t wanted) {
-    return loop.listen(address.host, wanted, identity,
-                       [&](const control::Request& request, const control::Reply& reply) {
-                         service.handle(request, reply);
-                       });
+    return loop.listen(
+        address.host, wanted, identity,
+        [&](const control::Request& request, const control::Reply& reply) { service.handle(request, reply); },
+        config.daemon.sunfish);
   });
   service.start([&] { announce(control::url_of(address.host, port)); });
   loop.run();

@@ -110,7 +110,7 @@ bool Link::send(Request& request) noexcept {
   if (!went(offer)) return false;
   context_.stats.round_trips += nothing_in_flight();
   ++context_.stats.messages;
-  context_.stats.wire_bytes += size_bytes;
+  context_.count_bytes(size_bytes);
   if (window_->unanswered++ == 0) parts_ahead_ = parts_;
   return true;
 }
@@ -144,7 +144,7 @@ bool Link::on_reply(std::span<const std::byte> reply) noexcept {
   silence_.restart();
   parts_ahead_ = parts_;
   overtaken_ = false;
-  context_.stats.wire_bytes += reply.size();
+  context_.count_bytes(reply.size());
   --window.unanswered;
   request.has_parts = false;
   for (const program::Batch::Part& part : request.batch.parts()) {

@@ -24,6 +24,11 @@ struct Context {
   program::TaskList ended{};
   weft_queue_stats stats{};  ///< but for the lane's transfers
   Lane lane{};
+
+  /// Another thread reads the count, as a statistic that orders nothing.
+  void count_bytes(std::uint64_t bytes) noexcept {
+    std::atomic_ref(stats.wire_bytes).store(stats.wire_bytes + bytes, std::memory_order_relaxed);
+  }
 };
 
 /// How the server knows a session.
@@ -96,7 +101,7 @@ class Link {
   void begin_part(program::Task& task, std::uint64_t length) noexcept {
     context_.stats.round_trips += nothing_in_flight();
     ++context_.stats.one_sided;
-    context_.stats.wire_bytes += length;
+    context_.count_bytes(length);
     ++task.parts;
     ++parts_;
   }

@@ -79,6 +79,10 @@ Segment::Segment(const base::PoolConfig& pool, std::uint64_t size_bytes) {
   }
   const bool in_directory = !pool.directory.empty();
   const bool required = pool.huge_pages == base::HugePages::require;
+  if (!pool.mappable && !in_directory && !required) {
+    commit_private(pool, footprint);
+    return;
+  }
   if (in_directory) {
     fd_ = make_file(pool);
   } else if (required || (pool.huge_pages == base::HugePages::prefer && footprint >= huge_page_bytes)) {
@@ -104,6 +108,17 @@ Segment::Segment(const base::PoolConfig& pool, std::uint64_t size_bytes) {
                         fchmod(fd_.get(), S_IRUSR) != 0)) {
     base::fail_system("seal a memfd");
   }
+}
+
+// Neighbours among these share one entry of the kernel's map, so neither that nor open files limit their
+// number.
+void Segment::commit_private(const base::PoolConfig& pool, std::uint64_t size_bytes) {
+  const HostClaim claim(pool, size_bytes);
+  mapping_ = Mapping::anonymous(size_bytes);
+  if (pool.node) base::Topology::host().bind(mapping_.data(), size_bytes, *pool.node);
+  page_bytes_ = static_cast<std::uint64_t>(getpagesize());
+  if (const int number = mapping_.populate(0, size_bytes, true); number != 0)
+    base::fail_system(fmt::format("commit {} for pool {}", format_size(size_bytes), pool.name), number);
 }
 
 void Segment::map(const base::PoolConfig& pool, std::uint64_t size_bytes) {

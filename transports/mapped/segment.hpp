@@ -8,7 +8,7 @@
 namespace weft::mapped {
 
 /// A file with no name, zeroed, bound to its pool's node, and with every page committed, so that no
-/// access to it can raise SIGBUS.
+/// access to it can raise SIGBUS. If the pool is not `mappable`, it may be private memory instead.
 class Segment {
  public:
   /// Throws Errc::out_of_memory, with the cause, if what is behind the pool cannot give that much.
@@ -17,12 +17,14 @@ class Segment {
   std::byte* data() const noexcept { return mapping_.data(); }
   std::uint64_t page_bytes() const noexcept { return page_bytes_; }
 
+  bool has_file() const noexcept { return static_cast<bool>(fd_); }
   /// A descriptor for a holder. A read-only one cannot be made writable, unless by root or the owner.
   base::Fd share(bool writable) const;
 
  private:
   bool commit_hugetlb(const base::PoolConfig& pool, std::uint64_t size_bytes);
   void commit_ordinary(const base::PoolConfig& pool, std::uint64_t size_bytes);
+  void commit_private(const base::PoolConfig& pool, std::uint64_t size_bytes);
   void map(const base::PoolConfig& pool, std::uint64_t size_bytes);
 
   base::Fd fd_;

@@ -30,8 +30,8 @@ class Chunk {
   ~Chunk();
 
   program::Memory memory(bool writable) const noexcept;
-  /// False for exposed memory, which no other process can map.
-  bool has_file() const noexcept { return segment_ || plot_; }
+  /// False for exposed or private memory, which no other process can map.
+  bool has_file() const noexcept { return segment_ ? segment_->has_file() : plot_ != nullptr; }
   /// Null unless it is of a stored pool.
   mapped::Plot* plot() const noexcept { return plot_.get(); }
   std::uint64_t page_bytes() const noexcept { return segment_ ? segment_->page_bytes() : 0; }

@@ -27,7 +27,7 @@ link::Shortcut* Session::shortcut_to(tether::Attachment& attachment, std::uint32
     return link::Express::declined;
   }
   ++context_.lane.transfers;
-  context_.stats.wire_bytes += element.length;
+  context_.count_bytes(element.length);
   const unsigned flags = opcode == IBV_WR_RDMA_WRITE ? IBV_SEND_INLINE : 0;
   if (!queue_.post(opcode, flags, element, lane_.address + offset, lane_.key)) [[unlikely]]
     return leave_under_way({.status = IBV_WC_GENERAL_ERR});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/redfish/routes.hpp"
-#include "tests/control/rig.hpp"
+#include "tests/control/vendor.hpp"
 #include "tests/support/fabric.hpp"
 
 namespace weft::control {
@@ -12,14 +12,17 @@ using test::eventually;
 
 /// With these, a busy machine never makes a service take an agent for dead.
 inline test::FabricOptions patient(const std::string& lease_term = "120s") {
-  return {.lease_term = lease_term, .environment = {{"WEFT_TIMEOUT", "60s"}}};
+  return {.lease_term = lease_term, .config = sunfish_toml, .environment = {{"WEFT_TIMEOUT", "60s"}}};
 }
 
-inline base::Config config_for(const test::Fabric& fabric) {
-  return {.service = fabric.url(),
-          .ca_file = fabric.ca_file(),
-          .token = fabric.token(),
-          .timeout = test::patience};
+/// `system` is what other vendors call this host.
+inline base::Config config_for(const test::Fabric& fabric, const std::string& system = {}) {
+  base::Config config{.service = fabric.url(),
+                      .ca_file = fabric.ca_file(),
+                      .token = fabric.token(),
+                      .timeout = test::patience};
+  config.foreign.system = system;
+  return config;
 }
 
 inline std::unique_ptr<Client> connect(const test::Fabric& fabric, LeaseListener listener = {}) {

@@ -1,4 +1,4 @@
-"""Walks the service in WEFT_SERVICE and checks each resource against the schemas in the given directory.
+"""Walks the service in WEFT_SERVICE, and checks each resource against its $metadata and the given schemas.
 
 usage: validate_tree.py [--bodies] [SCHEMAS]
 
@@ -9,47 +9,11 @@ import http.client
 import json
 import os
 import pathlib
-import re
 import ssl
 import sys
 import urllib.parse
 
-import jsonschema
-
-parser = argparse.ArgumentParser()
-parser.add_argument("--bodies", action="store_true")
-parser.add_argument("schemas", nargs="?", type=pathlib.Path)
-arguments = parser.parse_args()
-
-
-def schema_file(url):
-    """The directory has one version of a schema, which stands in for the others, or none."""
-    name = url.partition("#")[0].rpartition("/")[2]
-    return next(arguments.schemas.glob(re.sub(r"\.v\w+\.", ".v*.", name)), None)
-
-
-def load_schema(url):
-    return json.loads(schema_file(url).read_text())
-
-
-def as_link(node):
-    """Has each reference to another resource demand a link, which spares loading all of its versions."""
-    if isinstance(node, list):
-        return [as_link(item) for item in node]
-    if not isinstance(node, dict):
-        return node
-    if re.search(r"/(?!Resource\.|Protocol\.)(\w+)\.json#/definitions/\1$", str(node.get("$ref"))):
-        return {"type": "object", "required": ["@odata.id"], "maxProperties": 1}
-    if str(node.get("$ref")).startswith("http") and schema_file(node["$ref"]) is None:
-        return {}
-    return {key: as_link(value) for key, value in node.items()}
-
-
-def validate(resource):
-    namespace, _, name = resource["@odata.type"][1:].rpartition(".")
-    url = f"http://redfish.dmtf.org/schemas/v1/{namespace}.json"
-    resolver = jsonschema.RefResolver("", {}, handlers={"http": lambda other: as_link(load_schema(other))})
-    jsonschema.Draft7Validator({"$ref": f"{url}#/definitions/{name}"}, resolver=resolver).validate(resource)
+import schemas
 
 
 def links_in(value):
@@ -61,21 +25,43 @@ def links_in(value):
 
 
 def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--bodies", action="store_true")
+    parser.add_argument("schemas", nargs="?", type=pathlib.Path)
+    arguments = parser.parse_args()
     service = http.client.HTTPSConnection(
         urllib.parse.urlsplit(os.environ["WEFT_SERVICE"]).netloc,
         context=ssl.create_default_context(cafile=os.environ["WEFT_CA"]),
     )
-    paths = ["/redfish/v1"]
-    for path in paths:
+
+    def get(path):
         service.request("GET", path, headers={"X-Auth-Token": os.environ["WEFT_TOKEN"]})
         response = service.getresponse()
-        resource = json.load(response)
-        if response.status != 200 or resource["@odata.id"] != path:
+        if response.status != 200:
             sys.exit(f"the link to {path} is dead")
-        if arguments.schemas:
-            validate(resource)
-        print(json.dumps(resource) if arguments.bodies else resource["@odata.type"].rpartition(".")[2])
+        return response.read()
+
+    metadata = schemas.Metadata(get("/redfish/v1/$metadata"), get("/redfish/v1/Schemas/Weft_v1.xml"))
+    standard = schemas.Standard(arguments.schemas) if arguments.schemas else None
+
+    def check(payload):
+        metadata.validate(payload)
+        checked = standard and standard.validate(payload)
+        name = payload["@odata.type"].rpartition(".")[2]
+        print(json.dumps(payload) if arguments.bodies else name if checked else f"{name} (no JSON schema)")
+
+    paths = ["/redfish/v1"]
+    for path in paths:
+        resource = json.loads(get(path))
+        if resource["@odata.id"] != path:
+            sys.exit(f"{path} calls itself {resource['@odata.id']}")
+        check(resource)
         paths += sorted(set(links_in(resource)) - set(paths))
+    if not arguments.bodies:
+        check(json.loads(get("/redfish/v1/Registries/Weft/Weft.1.0.0.json")))
+        for line in get("/redfish/v1/EventService/SSE?recent").decode().splitlines():
+            if line.startswith("data:"):
+                check(json.loads(line[5:]))
 
 
 if __name__ == "__main__":

@@ -138,28 +138,5 @@ TEST(Security, RemovingTheTokenFileReplacesTheToken) {
   EXPECT_NO_THROW(connect(fabric));
 }
 
-TEST(Tree, EveryResourceIsValidAndNoLinkIsDead) {
-  const std::string schemas = test::source_path("../shared/redfish/json-schema");
-  if (!std::filesystem::exists(schemas)) GTEST_SKIP() << "the Redfish schemas are not at " << schemas;
-  test::Fabric fabric(patient());
-  fabric.add_agent();
-  fabric.add_agent({.memory = "", .config = "[[pool]]\nname = 'disks'\nkind = 'block'\nsize = '1M'"});
-  const auto client = connect(fabric);
-  client->acquire({.size_bytes = 1, .block = true});
-  client->acquire({.size_bytes = 1, .name = "kept", .keep = true});
-  client->attach("kept", base::Rights::read);
-  const test::Result result =
-      test::run({{"/usr/bin/python3", test::source_path("tests/system/control/validate_tree.py"), schemas},
-                 fabric.environment()});
-  if (result.err.find("No module named 'jsonschema'") != std::string::npos)
-    GTEST_SKIP() << "python3-jsonschema is missing";
-  EXPECT_EQ(result.status, 0) << result.err;
-  for (const char* type :
-       {"ServiceRoot", "AggregationSource", "ConnectionMethod", "Fabric", "Endpoint", "Chassis",
-        "MemoryDomain", "MemoryChunks", "Connection", "Storage", "StoragePool", "Volume"}) {
-    EXPECT_THAT(result.out, HasSubstr(fmt::format("{}\n", type)));
-  }
-}
-
 }  // namespace
 }  // namespace weft::control

@@ -96,9 +96,7 @@ class Hosts {
 
 void on_two_hosts(const std::function<void(Hosts&)>& body) {
   const Result result = child([&] {
-                          const std::string user = std::to_string(::geteuid());
-                          if (::unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) ::_exit(no_namespaces);
-                          write_file("/proc/self/uid_map", "0 " + user + " 1");
+                          if (!enter_new_network()) ::_exit(no_namespaces);
                           const ScopedEnvironment tcp({{"FI_PROVIDER", "tcp"}, {"FI_TCP_IFACE", ""}});
                           Hosts hosts;
                           body(hosts);

@@ -210,7 +210,7 @@ void Driver::post(Slot& slot, Command command, std::span<std::byte> data) noexce
   }
   context_.stats.round_trips += in_flight() == 1;
   ++context_.stats.messages;
-  context_.stats.wire_bytes += data.size();
+  context_.count_bytes(data.size());
   command.id = id_of(slot);
   command.space = limits().space;
   queue_.wire->post(command, data);

@@ -1,4 +1,4 @@
-#include "control/service/agent_link.hpp"
+#include "control/service/agents/agent_link.hpp"
 
 #include "base/log.hpp"
 #include "control/redfish/workers.hpp"
@@ -7,6 +7,12 @@ namespace weft::control {
 
 AgentLink::AgentLink(Loop& loop, Origin origin, std::string method, std::chrono::nanoseconds timeout)
     : loop_(loop), origin_(std::move(origin)), method_(std::move(method)), timeout_(timeout) {}
+
+void AgentLink::retarget(Origin origin) {
+  if (up()) close();
+  origin_ = std::move(origin);
+  barred_.clear();
+}
 
 void AgentLink::bring_up(std::uint64_t generation) {
   base::log(base::LogLevel::info, "the agent at {} is available", origin_.url);
@@ -29,6 +35,8 @@ void AgentLink::close() {
 }
 
 void AgentLink::ask(Call call, Done done) {
+  if (!barred_.empty())
+    return loop_.post([done, reason = barred_] { done({Answer::Failure::untrusted, 0, reason}); });
   call.timeout += timeout_;
   loop_.call(origin_, call, std::move(done));
 }
@@ -45,8 +53,8 @@ void AgentLink::send_waiting() {
     waiting_.pop_front();
     const std::uint64_t number = next_number_++;
     sent_.emplace(number, std::move(done));
-    ask(std::move(call),
-        [self = shared_from_this(), number](const Answer& answer) { self->answered(number, answer); });
+    consult(std::move(call),
+            [self = shared_from_this(), number](const Answer& answer) { self->answered(number, answer); });
   }
 }
 

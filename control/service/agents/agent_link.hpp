@@ -16,8 +16,16 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
   using Done = std::function<void(const Answer&)>;
 
   AgentLink(Loop& loop, Origin origin, std::string method, std::chrono::nanoseconds timeout);
+  AgentLink(const AgentLink&) = delete;
+  AgentLink& operator=(const AgentLink&) = delete;
+  virtual ~AgentLink() = default;
 
   const Origin& origin() const noexcept { return origin_; }
+  /// To a standby, or with other credentials. It is then reconciled again.
+  void retarget(Origin origin);
+  /// Until then, it is not called.
+  void bar(std::string reason) { barred_ = std::move(reason); }
+  std::chrono::nanoseconds timeout() const noexcept { return timeout_; }
   /// The URI of its ConnectionMethod.
   const std::string& method() const noexcept { return method_; }
 
@@ -35,7 +43,10 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
   /// For what changes nothing that the ledger counts. It needs no link. The call's own time-out is added
   /// to the agent's, here and in `order`.
   void ask(Call call, Done done);
-  /// `done` runs later, and never inside this call. The link is alive then, unless the answer is a failure.
+  /// The same for what only weft's own agents understand, which another's must have translated.
+  virtual void consult(Call call, Done done) { ask(std::move(call), std::move(done)); }
+  /// Consults it. `done` runs later, and never inside this call. The link is alive then, unless the answer is
+  /// a failure.
   void order(Call call, Done done);
 
   /// Runs when the link goes up or down, before any order hears of it.
@@ -53,6 +64,7 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
   Loop& loop_;
   Origin origin_;
   std::string method_;
+  std::string barred_;
   std::chrono::nanoseconds timeout_;
   std::optional<std::uint64_t> generation_;
   bool failed_ = false;
