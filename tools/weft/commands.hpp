@@ -66,5 +66,6 @@ void put(const Context& context, const Transfer& transfer);
 void get(const Context& context, const Transfer& transfer);
 
 void explain(const Context& context);
+void explain(const Context& context, const Request& request, std::optional<base::PoolPolicy> policy);
 
 }  // namespace weft::cli

@@ -1,4 +1,4 @@
-// weft pools, weft leases, weft acquire, weft release, weft connect-args
+// weft pools, weft explain --size, weft leases, weft acquire, weft release, weft connect-args
 
 #include "base/error.hpp"
 #include "base/units.hpp"
@@ -18,11 +18,13 @@ namespace {
 void ignore_news(const control::LeaseId& /*lease*/, control::LeaseNews /*news*/,
                  const std::string& /*reason*/) {}
 
-std::vector<control::PoolInfo> find_pools(const base::Config& config) {
-  if (!config.service.empty()) return control::connect_to_service(config, ignore_news)->pools();
+/// Of the service, or else of the pools in weft.toml.
+template <class Question>
+auto ask_pools(const base::Config& config, const Question& question) {
+  if (!config.service.empty()) return question(*control::connect_to_service(config, ignore_news));
   tell("no service is set; these are the pools that each program has to itself");
   const auto server = server::open_memory_server(config);
-  return control::open_embedded(config, *server, ignore_news)->pools();
+  return question(*control::open_embedded(config, *server, ignore_news));
 }
 
 Cell time_cell(std::optional<std::chrono::milliseconds> time) {
@@ -57,11 +59,32 @@ void list_pools(const Context& context) {
                {"AVAILABLE", "available"},
                {"PERSISTENT", "persistent"},
                {"KIND", "kind"}}};
-  for (const control::PoolInfo& pool : find_pools(context.config())) {
+  for (const control::PoolInfo& pool : ask_pools(context.config(), std::mem_fn(&control::Client::pools))) {
     table.rows.push_back({text_cell(pool.name), text_cell(pool.host), number_cell(pool.node),
                           size_cell(pool.size_bytes), size_cell(pool.free_bytes),
                           size_cell(pool.set_aside_bytes), flag_cell(pool.local), flag_cell(pool.available),
                           flag_cell(pool.persistent), text_cell(pool.block ? "block" : "memory")});
+  }
+  print_table(table, context.json);
+}
+
+void explain(const Context& context, const Request& request, std::optional<base::PoolPolicy> policy) {
+  if (request.size == 0) base::fail(Errc::invalid_argument, "the size is zero; ask for at least 1 byte");
+  const control::LeaseRequest wanted{.size_bytes = request.size,
+                                     .mappable = request.mappable,
+                                     .tier = request.tier,
+                                     .pool = request.pool,
+                                     .persistent = request.persistent,
+                                     .block = request.block,
+                                     .policy = policy};
+  Table table{"pools", {{"POOL", "pool"}, {"RANK", "rank"}, {"VERDICT", "verdict"}, {"WHY", "reason"}}};
+  for (const control::PoolVerdict& verdict :
+       ask_pools(context.config(), [&](control::Client& client) { return client.explain(wanted); })) {
+    table.rows.push_back({text_cell(verdict.pool), number_cell(verdict.rank),
+                          text_cell(!verdict.rank        ? "no"
+                                    : verdict.rank == 1U ? "chosen"
+                                                         : "would do"),
+                          text_cell(verdict.reason)});
   }
   print_table(table, context.json);
 }
@@ -74,12 +97,13 @@ void list_leases(const Context& context) {
                {"KEPT", "kept"},
                {"HOLDERS", "holders"},
                {"EXPIRES IN", "expires_in_ms"},
+               {"TENANT", "tenant"},
                {"ID", "id"}}};
   const auto client = control::connect_to_service(context.service_config(), ignore_news);
   for (const control::LeaseInfo& lease : client->leases()) {
     table.rows.push_back({text_cell(lease.name), text_cell(lease.pool), size_cell(lease.size_bytes),
                           flag_cell(lease.keep), number_cell(lease.holders), time_cell(lease.expires_in),
-                          text_cell(lease.id)});
+                          text_cell(lease.tenant), text_cell(lease.id)});
   }
   print_table(table, context.json);
 }

@@ -1,13 +1,13 @@
-// The command line of `weft`. Only this file includes CLI11, which is slow to compile.
+// The command line of `weft`.
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/places.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "tools/weft/commands.hpp"
+#include "tools/weft/administration.hpp"
+#include "tools/weft/command_line.hpp"
 #include "tools/weft/report.hpp"
 
 namespace weft::cli {
@@ -17,8 +17,6 @@ constexpr int failure_status = 1;
 constexpr int usage_status = 2;
 
 bool runs_command(std::string_view name) { return name == "up" || name == "run"; }
-
-std::string as_typed(const std::string& text) { return text; }
 
 enum class Kind { memory, persistent, block };
 
@@ -31,72 +29,87 @@ Kind parse_kind(const std::string& text) {
              base::cited(text));
 }
 
-/// An option whose text goes through `parse` into `target`.
-template <class T, class Parse>
-CLI::Option* add(CLI::App& app, const std::string& name, const char* type, T& target, Parse parse,
-                 const std::string& help) {
-  const auto store = [name, &target, parse](const std::string& text) {
-    try {
-      target = parse(text);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(name, error.what());
-    }
-  };
-  return app.add_option_function<std::string>(name, store, help)->type_name(type);
-}
-
-class CommandLine {
+class CommandLine : Menu {
  public:
   CommandLine() {
-    app_.set_version_flag("--version", "weft " WEFT_VERSION);
-    app_.footer("Example:\n  weft up -- sh -c 'weft acquire --size 64M --name scratch && weft leases'");
-    app_.require_subcommand(0, 1)->fallthrough();
-    add(app_, "--config", "FILE", context_.flags.config_file, as_typed,
-        "The weft.toml to read (WEFT_CONFIG)");
-    add(app_, "--service", "URL", context_.flags.service, as_typed, "The service to use (WEFT_SERVICE)");
-    add(app_, "--ca", "FILE", context_.flags.ca_file, as_typed, "The service's certificate (WEFT_CA)");
+    app.set_version_flag("--version", "weft " WEFT_VERSION);
+    app.footer("Example:\n  weft up -- sh -c 'weft acquire --size 64M --name scratch && weft leases'");
+    app.require_subcommand(0, 1)->fallthrough();
+    add(app, "--config", "FILE", context.flags.config_file, as_typed, "The weft.toml to read (WEFT_CONFIG)");
+    add(app, "--service", "URL", context.flags.service, as_typed, "The service to use (WEFT_SERVICE)");
+    add(app, "--ca", "FILE", context.flags.ca_file, as_typed, "The service's certificate (WEFT_CA)");
     add_up();
     add_run();
     add_leases();
     add_transfers();
-    add_json(add_command("explain", "Show this host's tiers, huge pages and paths, and why any is closed",
-                         "explain", [this] { explain(context_); }));
+    add_explain();
+    add_service_commands(*this);
   }
 
   int run(std::vector<std::string> words) {
     try {
       take_command_to_run(words);
       std::reverse(words.begin(), words.end());
-      app_.parse(words);
+      app.parse(words);
     } catch (const CLI::Success& request) {
-      return app_.exit(request);
+      return app.exit(request);
     } catch (const CLI::ParseError& error) {
       tell(fmt::format("{}; {}", error.what(), advice()));
       return usage_status;
     }
-    if (!action_) {
-      std::cerr << app_.help();
+    if (!action) {
+      std::cerr << app.help();
       return usage_status;
     }
-    action_();
+    action();
     return status_;
   }
 
  private:
   CLI::App& add_command(const char* name, const char* summary, const std::string& example,
-                        const std::function<void()>& action) {
-    names_.emplace_back(name);
-    CLI::App& command = *app_.add_subcommand(name, summary);
-    command.footer("Example:\n  weft " + example);
-    command.callback([this, action] { action_ = action; });
-    return command;
+                        const std::function<void()>& chosen) {
+    return Menu::add_command(app, name, summary, example, chosen);
   }
 
-  void add_json(CLI::App& command) { command.add_flag("--json", context_.json, "Print JSON, for scripts"); }
+  /// Returns the option for the size.
+  CLI::Option* add_request(CLI::App& command) {
+    CLI::Option* const size =
+        add(command, "--size", "SIZE", request_.size, base::parse_size, "Such as 4096, 64M or 1.5GiB");
+    add(command, "--kind", "KIND", kind_, parse_kind, "memory, persistent or block (default: memory)")
+        ->needs(size);
+    command.add_option("--pool", request_.pool, "Only from this pool")->needs(size);
+    add(command, "--tier", "TIER", request_.tier, base::parse_tier,
+        "any, latency, bandwidth, capacity or persistent")
+        ->needs(size);
+    add_json(command);
+    return size;
+  }
+
+  Request request() const {
+    Request whole = request_;
+    whole.block = kind_ == Kind::block;
+    whole.persistent |= kind_ == Kind::persistent;
+    return whole;
+  }
+
+  void add_explain() {
+    auto& command = add_command(
+        "explain",
+        "Show this host's tiers, huge pages and paths or, with --size, each pool's verdict on a request",
+        "explain --size 8G --mappable", [this] {
+          app.get_subcommand("explain")->count("--size") == 0 ? explain(context)
+                                                              : explain(context, request(), policy_);
+        });
+    CLI::Option* const size = add_request(command);
+    command.add_flag("--mappable", request_.mappable, "Only memory that this host can map")->needs(size);
+    add(command, "--policy", "POLICY", policy_, base::parse_pool_policy,
+        "nearest, best-fit or spread (default: the service's)")
+        ->needs(size);
+  }
 
   void add_up() {
     auto& command = add_command("up", "Run a whole fabric on loopback, until interrupted or for `-- COMMAND`",
-                                "up --memory 4G -- ./my-program", [this] { status_ = up(context_, up_); });
+                                "up --memory 4G -- ./my-program", [this] { status_ = up(context, up_); });
     add(command, "--dir", "DIR", up_.directory, as_typed,
         "Keep the service's state and the persistent regions here (default: discard them)");
     add(command, "--memory", "SIZE", up_.memory_bytes, base::parse_size,
@@ -112,7 +125,7 @@ class CommandLine {
   void add_run() {
     auto& command = add_command("run", "Run `-- COMMAND`, unmodified, with its heap on a tier or on leases",
                                 "run --tier capacity --min-size 1M -- ./my-program",
-                                [this] { status_ = cli::run(context_, run_); });
+                                [this] { status_ = cli::run(context, run_); });
     auto* tier = add(
         command, "--tier", "PLACES", run_.places, base::parse_places,
         "latency, bandwidth, capacity, persistent or nodeN; several spill in order, as in bandwidth,node0");
@@ -135,43 +148,35 @@ class CommandLine {
 
   void add_leases() {
     add_json(add_command("pools", "List the pools and their free memory", "pools --json",
-                         [this] { list_pools(context_); }));
-    add_json(add_command("leases", "List the leased regions", "leases", [this] { list_leases(context_); }));
+                         [this] { list_pools(context); }));
+    add_json(add_command("leases", "List the leased regions", "leases", [this] { list_leases(context); }));
 
     auto& take = add_command("acquire", "Lease a named region that lasts until it is released",
-                             "acquire --size 4G --name table", [this] {
-                               request_.block = kind_ == Kind::block;
-                               request_.persistent |= kind_ == Kind::persistent;
-                               acquire(context_, request_);
-                             });
-    add(take, "--size", "SIZE", request_.size, base::parse_size, "Such as 4096, 64M or 1.5GiB")->required();
+                             "acquire --size 4G --name table", [this] { acquire(context, request()); });
+    add_request(take)->required();
     take.add_option("--name", request_.name, "What others attach to it by")->required();
-    add(take, "--kind", "KIND", kind_, parse_kind, "memory, persistent or block (default: memory)");
-    take.add_option("--pool", request_.pool, "Only from this pool");
-    add(take, "--tier", "TIER", request_.tier, base::parse_tier,
-        "any, latency, bandwidth, capacity or persistent");
     take.add_flag("--persistent", request_.persistent,
                   "From a persistent pool, so that it outlasts every restart");
-    add_json(take);
 
-    add_command("release", "End a named region, for all of its holders", "release table",
-                [this] { release(context_, request_.name); })
-        .add_option("NAME", request_.name, "The region")
-        ->required();
+    auto& end = add_command("release", "End a named region, for all of its holders", "release table", [this] {
+      tenant_ ? release_of(context, request_.name, *tenant_) : release(context, request_.name);
+    });
+    end.add_option("NAME", request_.name, "The region")->required();
+    end.add_option("--tenant", tenant_, "Whose it is, for an administrator of the site");
 
     auto& connect =
         add_command("connect-args", "Print the arguments with which `nvme connect` attaches a block region",
                     "connect-args disk | xargs sudo nvme connect",
-                    [this] { print_connect_args(context_, request_.name); });
+                    [this] { print_connect_args(context, request_.name); });
     connect.add_option("NAME", request_.name, "The region")->required();
   }
 
   void add_transfers() {
     add_transfer(add_command("put", "Copy a file into a named region", "put table data.bin --offset 4K",
-                             [this] { put(context_, transfer_); }),
+                             [this] { put(context, transfer_); }),
                  "What to read; - is stdin", "Copy only this much (default: the whole file)");
     add_transfer(add_command("get", "Copy a named region into a file", "get table copy.bin --size 1M",
-                             [this] { get(context_, transfer_); }),
+                             [this] { get(context, transfer_); }),
                  "What to write; - is stdout", "Copy only this much (default: up to the region's end)");
   }
 
@@ -184,7 +189,7 @@ class CommandLine {
 
   /// What follows `up ... --` or `run ... --` bypasses CLI11, which would split a word such as `[a,b]`.
   void take_command_to_run(std::vector<std::string>& words) {
-    const auto name = std::find_first_of(words.begin(), words.end(), names_.begin(), names_.end());
+    const auto name = std::find_first_of(words.begin(), words.end(), names.begin(), names.end());
     const auto dashes = std::find(name, words.end(), "--");
     if (dashes == words.end() || !runs_command(*name)) return;
     // A script's empty variable must not start a fabric that runs for ever.
@@ -194,27 +199,25 @@ class CommandLine {
   }
 
   std::string advice() const {
-    const auto chosen = app_.get_subcommands();
-    const auto unknown = app_.remaining();
+    const auto chosen = app.get_subcommands();
+    const auto unknown = app.remaining();
     if (chosen.empty()) {
       if (unknown.empty() || unknown.front().starts_with('-')) return "see `weft --help`";
-      return fmt::format("the nearest command is `weft {}`", base::nearest(unknown.front(), names_));
+      return fmt::format("the nearest command is `weft {}`", base::nearest(unknown.front(), names));
     }
     const std::string& name = chosen.front()->get_name();
     const bool forgot_dashes = runs_command(name) && !unknown.empty() && !unknown.front().starts_with('-');
     return forgot_dashes ? "put `--` before the command to run" : fmt::format("see `weft {} --help`", name);
   }
 
-  CLI::App app_{"Leases composable memory, and moves data in and out of it.", "weft"};
-  std::vector<std::string_view> names_;
-  std::function<void()> action_;
   int status_ = 0;
 
-  Context context_;
   UpOptions up_;
   RunOptions run_;
   Request request_;
   Kind kind_ = Kind::memory;
+  std::optional<base::PoolPolicy> policy_;
+  std::optional<std::string> tenant_;
   Transfer transfer_;
 };
 

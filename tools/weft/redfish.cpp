@@ -1,0 +1,51 @@
+#include "tools/weft/redfish.hpp"
+
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "control/redfish/names.hpp"
+
+namespace weft::cli {
+namespace {
+
+constexpr std::chrono::milliseconds task_poll_period{100};
+constexpr std::size_t max_answer_bytes = 64U << 20;
+
+}  // namespace
+
+control::Answer Redfish::exchange(const control::Call& call) {
+  control::Answer answer = caller_.wait(origin_, call);
+  for (const std::string monitor = answer.location; answer.status == 202 && monitor.starts_with('/');) {
+    std::this_thread::sleep_for(task_poll_period);
+    answer = caller_.wait(origin_, {"GET", monitor, "", timeout_, max_answer_bytes});
+  }
+  if (!answer.ok()) throw control::error_of(answer, origin_.url);
+  return answer;
+}
+
+Json Redfish::send(const std::string& method, const std::string& path, const Json& body) {
+  const std::string text =
+      exchange({method, path, body.is_null() ? "" : control::to_text(body), timeout_, max_answer_bytes}).body;
+  return text.empty() ? Json::object() : control::parse_object(text);
+}
+
+std::vector<Json> Redfish::members(const std::string& collection) {
+  std::vector<Json> all;
+  for (std::string link = collection + "?$expand=."; !link.empty();) {
+    const Json page = get(link);
+    for (const Fields& member : Fields(page).objects("Members")) all.push_back(member.json());
+    link = Fields(page).text_or("Members@odata.nextLink", "");
+  }
+  return all;
+}
+
+std::string member_named(const char* collection, const std::string& name) {
+  if (!control::is_identifier(name))
+    base::fail(Errc::invalid_argument,
+               "{} is not a name; use 1 to 64 letters, digits, dots, dashes and underscores",
+               base::cited(name));
+  return uri::child(collection, name);
+}
+
+}  // namespace weft::cli
