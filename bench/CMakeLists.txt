@@ -14,13 +14,14 @@ if(WEFT_SANITIZE MATCHES "address|thread")
 endif()
 
 add_executable(weft-bench
-  calibrate.cpp cases.cpp compare.cpp fio.cpp json.cpp latency.cpp main.cpp outside.cpp perftest.cpp render.cpp
+  calibrate.cpp cases.cpp compare.cpp fio.cpp json.cpp latency.cpp leases.cpp main.cpp outside.cpp perftest.cpp
+  render.cpp
   entrants/fabric_client.cpp entrants/fabric_endpoint.cpp entrants/libfabric.cpp entrants/loops.cpp
   entrants/plain_code.cpp entrants/plain_socket.cpp entrants/weft.cpp
   heaps/allocators.cpp heaps/cases.cpp heaps/contest.cpp heaps/runners.cpp)
 target_include_directories(weft-bench PRIVATE ${libfabric_INCLUDE_DIRS})
 target_link_libraries(weft-bench PRIVATE
-  weft_bench_harness weft_transports CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  weft_bench_harness weft_control weft_transports CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(weft-bench weftd weft_command weft-bench-worker weft-malloc)
 # The limits get the compiler's best. What only parses and prints is not worth its build time.
 set_source_files_properties(entrants/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")

@@ -98,6 +98,10 @@ std::string to_json(const Comparison& comparison) {
                    {"left_out", comparison.left_out}});
 }
 
+std::string to_json(const std::vector<GaugeResult>& gauges) {
+  return document({{"gauges", array_of(gauges)}});
+}
+
 std::string to_json(const Latencies& latencies) {
   return document({{"path", latencies.path},
                    {"carrier", latencies.carrier},

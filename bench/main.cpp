@@ -8,6 +8,7 @@
 #include "bench/compare.hpp"
 #include "bench/harness/patience.hpp"
 #include "bench/latency.hpp"
+#include "bench/leases.hpp"
 
 namespace weft::bench {
 namespace {
@@ -16,6 +17,7 @@ struct Arguments {
   Format format = Format::text;
   CompareOptions compare;
   LatencyOptions latency;
+  LeaseOptions leases;
   std::string path;
   std::vector<std::string> sizes;
   std::string target;
@@ -64,6 +66,22 @@ void add_latency(CLI::App* command, Arguments& given) {
   });
 }
 
+void add_leases(CLI::App* command, Arguments& given) {
+  command->add_option("--leases", given.leases.leases, "Held at once")
+      ->capture_default_str()
+      ->check(CLI::Range(std::size_t{1}, LeaseOptions::max_leases));
+  command->add_option("--clients", given.leases.clients, "That hold them")
+      ->capture_default_str()
+      ->check(CLI::Range(std::size_t{1}, LeaseOptions::max_clients));
+  command->add_option("--samples", given.leases.samples, "For each time")
+      ->capture_default_str()
+      ->check(CLI::Range(std::size_t{1}, LatencyOptions::max_samples));
+  command->add_option("--hold", given.leases.hold_seconds, "Seconds for which they are renewed")
+      ->capture_default_str()
+      ->check(CLI::Range(1U, 86400U));
+  command->callback([&given] { print(render(measure_leases(given.leases), given.format)); });
+}
+
 void serve(const std::string& target) {
   const Region region = Testbed::region_of_target();
   const std::span memory(region.data(), region.size());
@@ -85,6 +103,9 @@ int run(int argc, char** argv) {
                          "Percentiles by size, on WEFT_SERVICE if that is set, else on a private fabric",
                          "--path fabric --ops get --sizes 8,4K"),
               given);
+  add_leases(
+      add_report(app, given, "leases", "What a lease costs, alone and among very many", "--leases 10000"),
+      given);
   app.add_subcommand("calibrate",
                      "Fits the verbs path's cost model to this adapter, on WEFT_SERVICE if that is set")
       ->footer("Example: weft-bench calibrate >>weft.toml")

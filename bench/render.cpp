@@ -64,7 +64,8 @@ Cells cells_of(const Timing& timing) {
 }
 
 Cells cells_of(const std::optional<Verdict>& verdict) {
-  return verdict ? Cells{verdict->target, verdict->met ? "met" : "MISSED"} : Cells(2);
+  return verdict && !verdict->target.empty() ? Cells{verdict->target, verdict->met ? "met" : "MISSED"}
+                                             : Cells(2);
 }
 
 std::string full_cases(const std::vector<CaseResult>& cases, Format format) {
@@ -201,6 +202,11 @@ std::string render(const Comparison& comparison, Format format) {
   text += figures(comparison.memory, {"Peak", "At start"}, bytes_cells, format);
   for (const std::string& line : comparison.left_out) text += fmt::format("\nLeft out: {}.\n", line);
   return text;
+}
+
+std::string render(const std::vector<GaugeResult>& results, Format format) {
+  return format == Format::json ? to_json(results)
+                                : fmt::format("{}.\n\n{}", describe_machine(), gauges(results, format));
 }
 
 std::string render(const Latencies& latencies, Format format) {

@@ -97,9 +97,11 @@ enum class Format { text, markdown, json };
 
 std::string render(const Comparison& comparison, Format format);
 std::string render(const Latencies& latencies, Format format);
+std::string render(const std::vector<GaugeResult>& gauges, Format format);
 
 std::string to_json(const Comparison& comparison);
 std::string to_json(const Latencies& latencies);
+std::string to_json(const std::vector<GaugeResult>& gauges);
 
 /// The processor, the kernel and the load, in words.
 std::string describe_machine();

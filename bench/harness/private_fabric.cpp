@@ -17,7 +17,8 @@ PrivateFabric::Directory::~Directory() {
   std::filesystem::remove_all(path, ignored);
 }
 
-PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& provider, int core)
+PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& provider, int core,
+                             std::optional<std::uint64_t> block_bytes)
     : config_file_(directory_.path + "/weft.toml") {
   // Even when empty, the file keeps the user's own out of the measurement.
   std::ofstream(config_file_) << (provider.empty() ? "" : "[fabric]\nprovider = \"" + provider + "\"\n");
@@ -31,10 +32,11 @@ PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& prov
   ca_file_ = state + "/ca.pem";
   setenv("WEFT_TOKEN", token_.c_str(), 1);
   setenv("WEFT_CA", ca_file_.c_str(), 1);
-  agent_.emplace(
-      std::vector<std::string>{weftd, "--join", service_->ready(), "--memory", std::to_string(memory_bytes),
-                               "--block", std::to_string(memory_bytes), "--config", config_file_},
-      core);
+  std::vector<std::string> agent{
+      weftd, "--join", service_->ready(), "--memory", std::to_string(memory_bytes), "--config", config_file_};
+  if (block_bytes != 0U)
+    agent.insert(agent.end(), {"--block", std::to_string(block_bytes.value_or(memory_bytes))});
+  agent_.emplace(agent, core);
 }
 
 Runtime PrivateFabric::open(std::optional<Path> transport) const {

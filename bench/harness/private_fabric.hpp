@@ -4,16 +4,25 @@
 #include <optional>
 #include <weft/runtime.hpp>
 
+#include "base/config.hpp"
 #include "bench/harness/server.hpp"
 
 namespace weft::bench {
 
 class PrivateFabric {
  public:
-  /// An empty `provider` leaves the choice to weft. Sets WEFT_CA and WEFT_TOKEN in this process.
-  PrivateFabric(std::uint64_t memory_bytes, const std::string& provider, int core);
+  /// An empty `provider` leaves the choice to weft. Sets WEFT_CA and WEFT_TOKEN in this process. The block
+  /// pool is by default as large as the memory.
+  PrivateFabric(std::uint64_t memory_bytes, const std::string& provider, int core,
+                std::optional<std::uint64_t> block_bytes = {});
 
   Runtime open(std::optional<Path> transport) const;
+
+  base::Config client_config() const {
+    return {.service = service_->ready(), .ca_file = ca_file_, .token = token_};
+  }
+  const Server& service() const { return *service_; }
+  const Server& agent() const { return *agent_; }
 
   /// What leads another process to the service, as NAME=VALUE.
   std::vector<std::string> environment() const;

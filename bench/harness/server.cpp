@@ -92,6 +92,16 @@ std::chrono::nanoseconds Server::cpu_time() const {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
+std::uint64_t Server::peak_bytes() const {
+  std::ifstream status(fmt::format("/proc/{}/status", pid_));
+  std::string word;
+  while (status >> word && word != "VmHWM:") {
+  }
+  std::uint64_t kib = 0;
+  if (!(status >> kib)) base::fail(Errc::peer_lost, "the server has ended");
+  return kib << 10;
+}
+
 std::string sibling_program(const std::string& name) {
   const auto path = std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
   if (access(path.c_str(), X_OK) != 0) {

@@ -27,6 +27,8 @@ class Server {
 
   /// Of all its threads.
   std::chrono::nanoseconds cpu_time() const;
+  /// The most that has been resident.
+  std::uint64_t peak_bytes() const;
 
  private:
   bool asleep() const;

@@ -186,6 +186,19 @@ TEST_F(Bench, BadArgumentsAreNamed) {
   expect_refused({"latency", "--sizes", "2G"}, "from 1 byte to 1 GiB");
   expect_refused({"latency", "--samples", "0"}, "--samples");
   expect_refused({"latency", "--path", "pigeon"}, "pigeon");
+  expect_refused({"leases", "--clients=4001"}, "4000");
+}
+
+TEST_F(Bench, LeasesAreTimedAloneAndInACrowd) {
+  const json gauges =
+      json::parse(output({"leases", "--leases=200", "--clients=4", "--samples=5", "--hold=1", "--json"}))
+          .at("gauges");
+  EXPECT_THAT(texts(gauges, "name"), testing::IsSupersetOf({"acquire, first byte and release, fabric",
+                                                            "acquire at 200 leases over at 2, whole",
+                                                            "service's peak resident size"}));
+  for (const json& gauge : gauges) {
+    EXPECT_TRUE(gauge.at("value") > 0 || gauge.at("unit") == "%") << gauge;
+  }
 }
 
 TEST_F(Bench, AnInterruptLeavesNoProcessOrFile) {
