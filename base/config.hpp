@@ -85,6 +85,19 @@ struct NvmeConfig {
   std::optional<std::uint16_t> port{};
 };
 
+/// `[provider]`: how processes exchange messages.
+struct ProviderConfig {
+  static constexpr std::uint64_t min_ring_bytes = 64 << 10;
+  static constexpr std::uint64_t max_ring_bytes = 64 << 20;
+
+  std::string interface {};  ///< whose address stands in for `fabric.address`
+  std::string pool{};        ///< of the service, for rings; empty: this process's own memory
+  std::uint64_t ring_bytes = 128 << 10;
+  std::uint64_t unexpected_bytes = 64 << 20;
+  std::optional<bool> single_copy{};  ///< by default where it turns out faster
+  bool stats = false;
+};
+
 /// How the composer chooses among the pools that would do.
 enum class PoolPolicy { nearest, best_fit, spread };
 
@@ -120,6 +133,7 @@ struct Config {
   FabricConfig fabric{};
   VerbsConfig verbs{};
   NvmeConfig nvme{};
+  ProviderConfig provider{};
   DaemonConfig daemon{};
   ForeignConfig foreign{};
   std::vector<PoolConfig> pools{};  ///< empty: one for each NUMA node

@@ -92,6 +92,26 @@ NvmeConfig::Target parse_nvme_target(Text text) {
   return choose<NvmeConfig::Target>(text, "embedded or nvmet", {{"embedded", embedded}, {"nvmet", nvmet}});
 }
 
+std::uint64_t parse_ring_size(Text text) {
+  const std::uint64_t size = parse_size(text);
+  if (size < ProviderConfig::min_ring_bytes || size > ProviderConfig::max_ring_bytes) {
+    fail(Errc::invalid_argument, "a ring has {} to {}", format_size(ProviderConfig::min_ring_bytes),
+         format_size(ProviderConfig::max_ring_bytes));
+  }
+  return round_up(size, 4096);
+}
+
+std::optional<bool> parse_single_copy(Text text) {
+  return choose<std::optional<bool>>(text, "auto, always or never",
+                                     {{"auto", std::nullopt},
+                                      {"always", true},
+                                      {"true", true},
+                                      {"1", true},
+                                      {"never", false},
+                                      {"false", false},
+                                      {"0", false}});
+}
+
 bool is_block_kind(Text text) {
   return choose<bool>(text, "memory or block", {{"memory", false}, {"block", true}});
 }
@@ -192,6 +212,18 @@ constexpr auto keys = std::to_array<ConfigKey>({
     {"nvme", "target", "WEFT_NVME_TARGET", guarded,
      [](Config& c, Text v) { c.nvme.target = parse_nvme_target(v); }},
     {"nvme", "port", "WEFT_NVME_PORT", guarded, [](Config& c, Text v) { c.nvme.port = parse_port(v); }},
+
+    {"provider", "interface", "FI_WEFT_INTERFACE", guarded,
+     [](Config& c, Text v) { c.provider.interface = v; }},
+    {"provider", "pool", "FI_WEFT_POOL", plain,
+     [](Config& c, Text v) { c.provider.pool = parse_pool_name(v); }},
+    {"provider", "ring", "FI_WEFT_RING", plain,
+     [](Config& c, Text v) { c.provider.ring_bytes = parse_ring_size(v); }},
+    {"provider", "unexpected", "FI_WEFT_UNEXPECTED", plain,
+     [](Config& c, Text v) { c.provider.unexpected_bytes = positive(parse_size(v)); }},
+    {"provider", "single_copy", "FI_WEFT_SINGLE_COPY", plain,
+     [](Config& c, Text v) { c.provider.single_copy = parse_single_copy(v); }},
+    {"provider", "stats", "WEFT_STATS", plain, [](Config& c, Text v) { c.provider.stats = parse_switch(v); }},
 
     {"daemon", "lease_term", nullptr, plain,
      [](Config& c, Text v) { c.daemon.lease_term = positive(parse_duration(v)); }},

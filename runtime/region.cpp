@@ -165,6 +165,12 @@ const std::string& Region::ticket() {
   return ticket_;
 }
 
+base::Fd Region::share_own_memory() const {
+  const std::shared_ptr<const server::Grant> grant = runtime_->server().find(descriptor_.token);
+  if (!grant) base::fail(Errc::lease_ended, "the lease has ended");
+  return grant->chunk->share(*grant, true);
+}
+
 void Region::on_news(control::LeaseNews news, const std::string& reason) {
   const std::scoped_lock lock(mutex_);
   if (news == control::LeaseNews::pool_degraded)

@@ -53,7 +53,10 @@ class Region : public weft_region {
   /// The file behind a lease that is mapped from a server, for another process to map.
   base::Fd take_file() noexcept { return std::move(route_.file); }
 
-  /// The same, borrowed, of a persistent region that is mapped and is a whole file. Else -1.
+  /// The same for a writable lease of the runtime's own pools. Throws weft::Error.
+  base::Fd share_own_memory() const;
+
+  /// As `take_file`, but borrowed, of a persistent region that is mapped and is a whole file. Else -1.
   int file() const noexcept { return route_.file.get(); }
 
   void on_news(control::LeaseNews news, const std::string& reason);

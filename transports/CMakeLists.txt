@@ -38,6 +38,7 @@ weft_layer(transports
   nvme/stream_input.cpp
   program/batch.cpp
   program/chain.cpp
+  program/elements.cpp
   program/executor.cpp
   program/image.cpp
   program/inbox.cpp
@@ -62,6 +63,7 @@ weft_layer(transports
   verbs/domains.cpp
   verbs/express.cpp
   verbs/library.cpp
+  verbs/listener.cpp
   verbs/one_sided.cpp
   verbs/port.cpp
   verbs/responder.cpp
@@ -75,6 +77,27 @@ target_include_directories(weft_transports SYSTEM PUBLIC ${libfabric_INCLUDE_DIR
                                            PRIVATE ${pmem2_INCLUDE_DIRS} ${isal_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
 target_link_libraries(weft_transports PUBLIC weft_base
                                       PRIVATE Boost::headers PkgConfig::highway PkgConfig::hwloc ${CMAKE_DL_LIBS})
+
+# Messages between processes, which only the libfabric provider links.
+weft_layer(courier
+  collective/plan.cpp
+  courier/access.cpp
+  courier/buffer.cpp
+  courier/carrier.cpp
+  courier/courier.cpp
+  courier/exchange.cpp
+  courier/fabric_carrier.cpp
+  courier/frames.cpp
+  courier/matcher.cpp
+  courier/name.cpp
+  courier/offers.cpp
+  courier/receiving.cpp
+  courier/ring.cpp
+  courier/sending.cpp
+  courier/single_copy.cpp
+  courier/verbs_carrier.cpp
+  courier/ways.cpp)
+target_link_libraries(weft_courier PUBLIC weft_transports Boost::headers)
 
 # What only weftd links.
 weft_layer(nvme_target

@@ -1,7 +1,7 @@
 weft_test(program LABEL unit
-  SOURCES link/nearness_test.cpp verbs/staging_test.cpp
+  SOURCES courier/matcher_test.cpp link/nearness_test.cpp verbs/staging_test.cpp
           program/inbox_test.cpp program/layout_test.cpp program/serve_test.cpp
-  LIBRARIES weft_transports weft_test_support PkgConfig::highway)
+  LIBRARIES weft_courier weft_test_support PkgConfig::highway)
 
 weft_test(server LABEL system
   SOURCES server/untrusted_client_test.cpp

@@ -6,9 +6,21 @@
 #include <new>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "transports/tether/ports.hpp"
 
 namespace weft::fabric {
+
+namespace {
+
+// FI_PROVIDER=weft is meant for the application, but hides every other provider from weft too. This flag of
+// libfabric's own, which is the same in 1.17 and 2.x, shows them again.
+std::uint64_t flags_to_see_past_filter() {
+  const char* const filter = std::getenv("FI_PROVIDER");
+  return filter != nullptr && base::folded(filter) == own_provider ? std::uint64_t{1} << 60 : 0;
+}
+
+}  // namespace
 
 Info find_endpoints(const std::string& provider, const std::string& host, bool strict_registration) {
   const Library& library = Library::get();
@@ -31,7 +43,7 @@ Info find_endpoints(const std::string& provider, const std::string& host, bool s
 
   fi_info* found = nullptr;
   library.getinfo(FI_VERSION(1, 17), host.empty() ? nullptr : host.c_str(), nullptr,
-                  host.empty() ? 0 : FI_SOURCE, hints.get(), &found);
+                  (host.empty() ? 0 : FI_SOURCE) | flags_to_see_past_filter(), hints.get(), &found);
   return Info(found);
 }
 
@@ -44,8 +56,9 @@ Info describe_endpoint(const std::string& provider, const std::string& host, boo
         provider);
   }
   const std::uint32_t format = info->addr_format;
+  // While no link has a carrier, the `tcp` of 2.x gives a format that 1.17 has no name for, and no address.
   if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6 ||
-      format == FI_SOCKADDR_IB) {
+      format == FI_SOCKADDR_IB || (format != FI_ADDR_STR && is_software(provider))) {
     // An adapter has no loopback address, and reaches its own host from any other.
     if (Info there = find_endpoints(provider, host, strict_registration)) {
       info = std::move(there);

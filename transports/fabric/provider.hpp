@@ -7,6 +7,9 @@
 
 namespace weft::fabric {
 
+/// The name of the provider that weft offers, which never carries weft itself.
+inline constexpr const char* own_provider = "weft";
+
 /// Reliable datagram endpoints that suit weft, best first, or null. An empty `provider` means any, and an
 /// empty `host` means any interface.
 Info find_endpoints(const std::string& provider, const std::string& host, bool strict_registration);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "transports/fabric/provider.hpp"
 
 namespace weft::fabric {
@@ -18,10 +19,13 @@ std::string objection_to(std::string_view provider) {
 
 }  // namespace
 
-// FI_PROVIDER lists the providers to use, or after a caret those not to.
+// FI_PROVIDER lists the providers to use, or after a caret those not to. A list with weft is the
+// application's.
 bool is_asked_for(const base::FabricConfig& config) {
   const char* const filter = std::getenv("FI_PROVIDER");
-  return !config.provider.empty() || (filter != nullptr && *filter != '\0' && *filter != '^');
+  return !config.provider.empty() ||
+         (filter != nullptr && *filter != '\0' && *filter != '^' &&
+          std::ranges::count(base::words_of(base::folded(filter)), own_provider) == 0);
 }
 
 std::vector<Verdict> survey(const base::FabricConfig& config) {
@@ -29,8 +33,8 @@ std::vector<Verdict> survey(const base::FabricConfig& config) {
   const Info found = find_endpoints(config.provider, {}, config.strict_registration);
   for (const fi_info* info = found.get(); info != nullptr; info = info->next) {
     const std::string name = info->fabric_attr->prov_name;
-    if (std::none_of(verdicts.begin(), verdicts.end(),
-                     [&](const Verdict& v) { return v.provider == name; })) {
+    if (name != own_provider && std::none_of(verdicts.begin(), verdicts.end(),
+                                             [&](const Verdict& v) { return v.provider == name; })) {
       verdicts.push_back({name, objection_to(name)});
     }
   }

@@ -26,6 +26,13 @@ enum class Kind : std::uint8_t {
   // Notices.
   revoked,       ///< the lease on `handle` has ended; a fabric holder answers with `detach`
   sessions_cut,  ///< the server has closed all of this tether's sessions
+
+  // Between two couriers, which also use `ping` and `reply`. The one that dialled sends, and the other
+  // receives.
+  hello,  ///< to `server` with its `token`, from the name in `text`, whose id is at `address` in its process
+  propose,  ///< a way for records: a ring that comes along or that `text` names, or `provider`
+  wake,     ///< from either side
+  goodbye,  ///< after `size_bytes` frames
 };
 
 template <std::size_t Capacity>

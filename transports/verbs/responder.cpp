@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/secret.hpp"
-#include "transports/tether/socket.hpp"
 
 namespace weft::verbs {
 namespace {
@@ -20,15 +19,9 @@ constexpr auto event_period = 200us;
 Responder::Responder(const Port& port)
     : device_(open_device(port.adapter)),
       events_(open_event_channel()),
-      listener_(open_id(events_)),
+      listener_(listen_on(port, events_)),
       channel_(open_completion_channel(device_.get())),
       epoll_(epoll_create1(EPOLL_CLOEXEC)) {
-  const tether::Address own(tether::ip_rail(port.interface.address, 0));
-  if (Library::get().rdma_bind_addr(listener_.get(), const_cast<sockaddr*>(own.raw())) != 0 ||
-      Library::get().rdma_listen(listener_.get(), SOMAXCONN) != 0) {
-    fail_to("listen on " + port.name);
-  }
-  name_ = tether::Address::of(*rdma_get_local_addr(listener_.get())).rail().address;
   for (const int fd : {events_->fd, channel_->fd}) {
     epoll_event readable{.events = EPOLLIN};
     if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &readable) != 0) fail_to("watch " + port.name);
@@ -61,33 +54,19 @@ void Responder::close_session(std::uint64_t secret) noexcept {
   if (const auto entry = sessions_.extract(secret)) entry.mapped()->close_session(secret);
 }
 
-// The tethers say when a client is gone, so only requests for a connection matter.
 void Responder::take_events() noexcept {
   events_taken_ = Clock::now();
-  while (Event event = next_event(events_)) {
-    if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST) continue;
-    const rdma_conn_param& terms = event->param.conn;
-    Greeting greeting{.version = 0};
-    if (terms.private_data_len >= sizeof greeting)
-      std::memcpy(&greeting, terms.private_data, sizeof greeting);
-    Id id(event->id);
-    const std::uint8_t reads = terms.responder_resources;
-    event.reset();
-    greet(std::move(id), greeting, reads);
-  }
+  while (std::optional<Caller> caller = next_caller(events_)) greet(*caller);
 }
 
-void Responder::greet(Id id, const Greeting& greeting, std::uint8_t reads) noexcept {
-  const auto found = sessions_.find(greeting.secret);
+void Responder::greet(Caller& caller) noexcept {
+  const auto found = sessions_.find(caller.secret);
   try {
-    if (greeting.version == Greeting::current_version && found != sessions_.end() &&
-        found->second->accept(greeting.secret, id, reads)) {
-      return;
-    }
+    if (found != sessions_.end() && found->second->accept(caller)) return;
   } catch (const std::exception& error) {
     base::log(base::LogLevel::warning, "the memory server turns a client away: {}", error.what());
   }
-  Library::get().rdma_reject(id.get(), nullptr, 0);
+  caller.reject();
 }
 
 bool Responder::collect() noexcept {

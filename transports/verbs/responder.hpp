@@ -13,7 +13,7 @@ class Responder final : public link::Responder {
  public:
   explicit Responder(const Port& port);
 
-  std::string name() const override { return name_; }
+  std::string name() const override { return address_of(listener_); }
   bool has_adapter() const noexcept override { return true; }
 
   void admit(const program::Holdings& holdings) override;
@@ -31,14 +31,13 @@ class Responder final : public link::Responder {
 
  private:
   void take_events() noexcept;
-  void greet(Id id, const Greeting& greeting, std::uint8_t reads) noexcept;
+  void greet(Caller& caller) noexcept;
 
   const Device device_;
   const EventChannel events_;
   const Id listener_;
   const CompletionChannel channel_;
   const base::Fd epoll_;
-  std::string name_;
   std::map<const program::Holdings*, Tenant> tenants_;
   std::unordered_map<std::uint64_t, Tenant*> sessions_;
   Clock::time_point events_taken_{};

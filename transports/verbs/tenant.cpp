@@ -46,10 +46,8 @@ std::span<std::byte> Tenant::receive_buffer(std::uint64_t number) const noexcept
 }
 
 void Tenant::post_receive(std::uint64_t number) noexcept {
-  ibv_sge element = element_of(receive_buffer(number), receive_buffers_[number / wire::window].key());
-  ibv_recv_wr request{.wr_id = number, .sg_list = &element, .num_sge = 1};
-  ibv_recv_wr* refused = nullptr;
-  ibv_post_srq_recv(receive_queue_.get(), &request, &refused);
+  verbs::post_receive(receive_queue_.get(), number,
+                      element_of(receive_buffer(number), receive_buffers_[number / wire::window].key()));
 }
 
 void Tenant::open_session(std::uint64_t secret) {
@@ -69,28 +67,18 @@ void Tenant::open_session(std::uint64_t secret) {
   }
 }
 
-bool Tenant::accept(std::uint64_t secret, Id& id, std::uint8_t reads) {
-  Session& session = sessions_.at(secret);
+bool Tenant::accept(Caller& caller) {
+  Session& session = sessions_.at(caller.secret);
   if (session.id) return false;
-  QueuePair owner;
-  const Pair pair = make_pair(owner,
-                              {.send_cq = completions_.get(),
-                               .recv_cq = completions_.get(),
-                               .srq = receive_queue_.get(),
-                               .cap = {.max_send_wr = reply_depth, .max_send_sge = 1},
-                               .pd = domain()},
-                              false);
-  const int most = std::min(limits_of(domain_->context).max_qp_rd_atom, max_reads);
-  rdma_conn_param terms{.responder_resources = static_cast<std::uint8_t>(std::min<int>(reads, most)),
-                        .rnr_retry_count = most_retries,
-                        .srq = 1,
-                        .qp_num = pair.raw->qp_num};
-  move_through(pair.raw, id.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}, terms.responder_resources);
-  if (Library::get().rdma_accept(id.get(), &terms) != 0) fail_to("accept an RDMA connection");
-  session.owner = std::move(owner);
-  session.id = std::move(id);
-  session.pair = pair;
-  by_pair_.emplace(pair.raw->qp_num, &session);
+  session.pair = verbs::accept(caller,
+                               {.send_cq = completions_.get(),
+                                .recv_cq = completions_.get(),
+                                .srq = receive_queue_.get(),
+                                .cap = {.max_send_wr = reply_depth, .max_send_sge = 1},
+                                .pd = domain()},
+                               session.owner);
+  session.id = std::move(caller.id);
+  by_pair_.emplace(session.pair.raw->qp_num, &session);
   return true;
 }
 

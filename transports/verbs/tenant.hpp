@@ -9,7 +9,7 @@
 #include "transports/clock.hpp"
 #include "transports/program/serve.hpp"
 #include "transports/verbs/buffers.hpp"
-#include "transports/verbs/connection.hpp"
+#include "transports/verbs/listener.hpp"
 
 namespace weft::verbs {
 
@@ -27,7 +27,7 @@ class Tenant {
 
   void open_session(std::uint64_t secret);
   /// Takes over the id of a connection request. False if the session has had one.
-  bool accept(std::uint64_t secret, Id& id, std::uint8_t reads);
+  bool accept(Caller& caller);
   void close_session(std::uint64_t secret) noexcept;
 
   bool collect() noexcept;
