@@ -1,1 +1,2 @@
+add_subdirectory(libfabric)
 add_subdirectory(malloc)

@@ -15,3 +15,5 @@ weft_test(adapters LABEL system SOURCES malloc_test.cpp pool_test.cpp
                                 LIBRARIES weft_test_support nlohmann_json::nlohmann_json)
 target_compile_definitions(adapters_test PRIVATE COMPILER="${CMAKE_CXX_COMPILER}")
 weft_test_runs(adapters_test weft_command weftd weft-malloc unaware_program unaware_static)
+
+add_subdirectory(libfabric)

@@ -29,3 +29,5 @@ weft_lab_test(VerbsConformance SLOW OPTIONS --rdma --env "RC_PARAMS=seed=1 max_s
   RUNS conformance_test)
 
 weft_lab_test(VerbsBench SLOW OPTIONS --rdma --env WEFT_TIMEOUT=60s COMMAND bench-on-adapter RUNS weft-bench weft_command)
+
+weft_lab_test(VerbsProvider SLOW OPTIONS --rdma COMMAND provider_test --gtest_filter=*/verbs:-*BusyForLong* RUNS provider_test)

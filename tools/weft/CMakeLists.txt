@@ -2,8 +2,8 @@
 set(service_commands accounts.cpp agents.cpp apply.cpp events.cpp redfish.cpp service_commands.cpp tenants.cpp top.cpp
                      tree.cpp)
 add_executable(weft_command child.cpp context.cpp explain.cpp files.cpp lease_broker.cpp leases.cpp main.cpp
-                            preload.cpp report.cpp run.cpp scratch.cpp transfer.cpp up.cpp ${service_commands})
-add_dependencies(weft_command weft-malloc)
+                            mpi.cpp preload.cpp report.cpp run.cpp scratch.cpp transfer.cpp up.cpp ${service_commands})
+add_dependencies(weft_command weft-malloc weft-fi)
 set_target_properties(weft_command PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_command PRIVATE weft_runtime weft_control weft_transports weft_base CLI11::CLI11
                                            nlohmann_json::nlohmann_json)

@@ -43,11 +43,12 @@ struct RunOptions {
   std::uint64_t min_bytes = 0;
   std::uint64_t limit_bytes = 0;
   bool checked = false;
+  bool mpi = false;
   std::vector<std::string> command;
 };
 
 /// Returns the exit status, unless this process has become the command.
-int run(const Context& context, const RunOptions& options);
+int run(const Context& context, RunOptions options);
 
 void list_pools(const Context& context);
 void list_leases(const Context& context);

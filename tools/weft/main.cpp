@@ -123,9 +123,9 @@ class CommandLine : Menu {
   }
 
   void add_run() {
-    auto& command = add_command("run", "Run `-- COMMAND`, unmodified, with its heap on a tier or on leases",
-                                "run --tier capacity --min-size 1M -- ./my-program",
-                                [this] { status_ = cli::run(context, run_); });
+    auto& command = add_command(
+        "run", "Run `-- COMMAND`, unmodified, with its heap on a tier or on leases, or its MPI on weft",
+        "run --tier capacity --min-size 1M -- ./my-program", [this] { status_ = cli::run(context, run_); });
     auto* tier = add(
         command, "--tier", "PLACES", run_.places, base::parse_places,
         "latency, bandwidth, capacity, persistent or nodeN; several spill in order, as in bandwidth,node0");
@@ -139,6 +139,8 @@ class CommandLine : Menu {
         "Leave smaller blocks to the C library");
     add(command, "--limit", "SIZE", run_.limit_bytes, base::parse_size,
         "The most that each process's heap may hold");
+    command.add_flag("--mpi", run_.mpi,
+                     "Have Open MPI or MPICH choose weft, as in `weft run --mpi -- mpirun ...`");
     command.add_flag("--check", run_.checked, "Abort on a double or foreign free");
     command.parse_complete_callback([this, &command] {
       if (run_.command.empty() && command.remaining().empty())

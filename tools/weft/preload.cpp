@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <cstring>
-#include <filesystem>
 #include <sstream>
 
 #include "base/error.hpp"
@@ -19,24 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* library_name = "libweft-malloc.so";
-
-void prepend(const char* variable, const std::string& item) {
-  const char* given = std::getenv(variable);
-  const std::string before = given != nullptr ? given : "";
-  if (!(before + ':').starts_with(item + ':'))
-    set_variable(variable, before.empty() ? item : item + ':' + before);
-}
-
-/// As execvp finds it, or empty.
-fs::path find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) return name;
-  const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (fs::path file = fs::path(folder) / name; ::access(file.c_str(), X_OK) == 0) return file;
-  }
-  return {};
-}
 
 /// Null if it can be preloaded, or if that cannot be told.
 const char* obstacle(const fs::path& program) {
@@ -63,21 +44,42 @@ const char* obstacle(const fs::path& program) {
 
 }  // namespace
 
-void preload_allocator() {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib";
-  const std::string library = folder / library_name;
+void prepend_to_variable(const char* variable, const std::string& item) {
+  const char* given = std::getenv(variable);
+  const std::string before = given != nullptr ? given : "";
+  if (!(before + ':').starts_with(item + ':'))
+    set_variable(variable, before.empty() ? item : item + ':' + before);
+}
+
+fs::path find_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  const char* path = std::getenv("PATH");
+  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (fs::path file = fs::path(folder) / name; ::access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
+
+fs::path installed_library(const char* name) {
+  fs::path library = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / name;
   if (::access(library.c_str(), R_OK) != 0) {
-    base::fail(Errc::not_found, "cannot read {}: {}; it must be installed with weft", library,
+    base::fail(Errc::not_found, "cannot read {}: {}; it must be installed with weft", library.native(),
                base::system_reason(errno));
   }
+  return library;
+}
+
+void preload_allocator() {
+  const std::string library = installed_library(library_name);
   // The loader has no way to quote. Its list of folders, unlike that of preloads, may hold spaces.
   if (library.find_first_of(":;$") != std::string::npos) {
     base::fail(Errc::unsupported,
                "the loader cannot be given {}; install weft in a folder with no `:`, `;` or `$`", library);
   }
   const bool spaced = library.find(' ') != std::string::npos;
-  if (spaced) prepend("LD_LIBRARY_PATH", folder);
-  prepend("LD_PRELOAD", spaced ? library_name : library);
+  if (spaced) prepend_to_variable("LD_LIBRARY_PATH", fs::path(library).parent_path());
+  prepend_to_variable("LD_PRELOAD", spaced ? library_name : library);
 }
 
 void warn_unless_preloadable(const std::string& program) {

@@ -15,6 +15,7 @@
 #include "tools/weft/child.hpp"
 #include "tools/weft/commands.hpp"
 #include "tools/weft/lease_broker.hpp"
+#include "tools/weft/mpi.hpp"
 #include "tools/weft/preload.hpp"
 
 namespace weft::cli {
@@ -93,7 +94,18 @@ int stand_for(pid_t broker, const Signals& signals, const base::Fd& report) {
 
 }  // namespace
 
-int run(const Context& context, const RunOptions& options) {
+int run(const Context& context, RunOptions options) {
+  if (options.mpi) {
+    // The ranks read their own settings, so they have to hear of the flags.
+    const RuntimeOptions& flags = context.flags;
+    if (flags.config_file) set_variable("WEFT_CONFIG", std::filesystem::absolute(*flags.config_file));
+    if (flags.ca_file) set_variable("WEFT_CA", std::filesystem::absolute(*flags.ca_file));
+    if (flags.service) set_variable("WEFT_SERVICE", *flags.service);
+    select_provider(base::load_config(), options.command);
+    const bool places_heap = !options.places.empty() || options.policy || options.pool ||
+                             options.min_bytes != 0 || options.limit_bytes != 0 || options.checked;
+    if (!places_heap) become(options.command);
+  }
   preload_allocator();
   warn_unless_preloadable(options.command.front());
   if (!options.pool) {
