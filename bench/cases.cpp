@@ -146,7 +146,8 @@ Suite headline_suite() {
            never("tcp allocations", Path::fabric, count_allocations),
            {"idle weftd", "% of a core", "under 1%", 1, idle_share}},
           heaps::all_cases(),
-          outside};
+          outside,
+          mpi::all_cases()};
 }
 
 Suite stride_suite() {

@@ -99,6 +99,17 @@ TEST_F(Bench, BlocksRaceASocketAndFio) {
   }
 }
 
+TEST_F(Bench, TheProviderRacesOpenMpisOtherWays) {
+  const json report = json::parse(output({"compare", "--quick", "--json", "--only", "mpi"}));
+  if (report.at("cases").empty()) GTEST_SKIP() << report.at("left_out");
+  ASSERT_EQ(report.at("cases").size(), 8U);
+  for (const json& row : report.at("cases")) {
+    expect_measured(row.at("weft"));
+    for (const json& rival : row.at("rivals")) expect_measured(rival);
+  }
+  EXPECT_THAT(texts(report.at("cases").at(0).at("rivals"), "name"), ElementsAre("Open MPI", "UCX"));
+}
+
 TEST_F(Bench, HeapsRaceUnderTheirOwnNamesAndAreWeighed) {
   const json report = json::parse(output({"compare", "--quick", "--json", "--only", "small churn", "--only",
                                           "consumer, malloc", "--only", "python"}));
