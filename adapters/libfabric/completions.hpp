@@ -23,7 +23,7 @@ class CompletionQueue final : public Member<CompletionQueue, fid_cq>, public Wai
   int control(int command, void* argument) { return control_wait(command, argument); }
 
   void add(const Completion& completion) {
-    if (added_ - taken_ == slots_.size()) [[unlikely]]
+    if (added_ - taken_ > mask_) [[unlikely]]
       grow();
     slots_[added_++ & mask_] = completion;
   }

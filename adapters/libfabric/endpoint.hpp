@@ -140,6 +140,7 @@ class Endpoint final : public Member<Endpoint, fid_ep>, courier::Courier::Host, 
   courier::Operation& operation_for(const Request& request, courier::Peer* peer);
   ssize_t multicast(const Request& request);
   Regions& regions();
+  void report_request(const courier::Operation& operation);
 
   // receive.cpp
   ssize_t admit(const Receive& request, courier::Peer*& source);

@@ -130,6 +130,18 @@ inline void Endpoint::report_arrival(Completion completion, const courier::Peer&
   }
 }
 
+void Endpoint::on_end(const Operation& operation) {
+  if (operation.verb != Verb::receive) return report_request(operation);
+  const bool is_plain = operation.status == WEFT_OK &&
+                        !operation.has(Operation::shared | Operation::releases) &&
+                        !operation.is_truncated() && operation.buffer.is_flat() &&
+                        (operation.label & FI_COMPLETION) != 0 && (caps_ & FI_SOURCE) == 0 && receive_.queue;
+  if (!is_plain) return report_receive(operation);
+  receive_.queue->add({{operation.context, (operation.label & ~FI_COMPLETION) | data_flag(operation.flags),
+                        operation.size_bytes, operation.buffer.data(), operation.data, operation.tag}});
+  count(receives, true);
+}
+
 void Endpoint::report_receive(const Operation& receive) {
   const std::uint64_t released = receive.has(Operation::releases) ? FI_MULTI_RECV : 0;
   const std::uint64_t flags = (receive.label & ~FI_COMPLETION) | released;

@@ -65,7 +65,10 @@ Regions::Regions(Domain& domain, courier::Courier& courier)
 Regions::~Regions() {
   domain_.unwatch(wait_fd_);
   queue_.reset();
-  running_.clear_and_dispose([this](Operation* operation) { courier_.drop(*operation); });
+  running_.clear_and_dispose([this](Operation* operation) {
+    operation->loan.reset();
+    courier_.drop(*operation);
+  });
 }
 
 int Regions::admit(const Request& request) const noexcept {
@@ -119,6 +122,7 @@ bool Regions::progress() {
     if (operation.status == WEFT_OK && !operation.buffer.is_flat())
       operation.buffer.scatter(0, operation.copy.data(), operation.buffer.size());
     operation.owner->on_end(operation);
+    operation.loan.reset();
     courier_.drop(operation);
   }
   return count != 0;

@@ -199,8 +199,7 @@ void Endpoint::report_transmit(void* context, std::uint64_t label, base::Status 
   }
 }
 
-void Endpoint::on_end(const Operation& operation) {
-  if (operation.verb == Verb::receive) return report_receive(operation);
+void Endpoint::report_request(const Operation& operation) {
   count_transmit(operation.label, operation.status == WEFT_OK);
   report_transmit(operation.context, operation.label, operation.status);
 }

@@ -20,6 +20,16 @@ struct Vector {
 bool measure(std::uint64_t block, std::uint64_t stride, std::uint64_t count, std::uint64_t& size,
              std::uint64_t& extent) noexcept;
 
+/// A word or two need no call. With no bytes, either pointer may be null.
+inline void copy_bytes(void* to, const void* from, std::size_t size) noexcept {
+  if (size - 8 <= 8) {
+    std::memcpy(to, from, 8);
+    std::memcpy(static_cast<std::byte*>(to) + size - 8, static_cast<const std::byte*>(from) + size - 8, 8);
+  } else if (size != 0) {
+    std::memcpy(to, from, size);
+  }
+}
+
 /// Its bytes are numbered in the order that they move.
 class Buffer {
  public:
@@ -39,12 +49,10 @@ class Buffer {
   std::byte* data() const noexcept { return flat_; }
 
   void gather(std::uint64_t position, std::byte* to, std::size_t size) const noexcept {
-    if (size == 0) return;
-    is_flat() ? void(std::memcpy(to, flat_ + position, size)) : copy(position, to, size, false);
+    is_flat() ? copy_bytes(to, flat_ + position, size) : copy(position, to, size, false);
   }
   void scatter(std::uint64_t position, const std::byte* from, std::size_t size) const noexcept {
-    if (size == 0) return;
-    is_flat() ? void(std::memcpy(flat_ + position, from, size))
+    is_flat() ? copy_bytes(flat_ + position, from, size)
               : copy(position, const_cast<std::byte*>(from), size, true);
   }
 

@@ -2,6 +2,7 @@
 #include "transports/courier/courier.hpp"
 
 #include "base/log.hpp"
+#include "transports/patience.hpp"
 
 namespace weft::courier {
 namespace {
@@ -9,12 +10,13 @@ namespace {
 using namespace std::chrono_literals;
 
 // The clock is read once in so many rounds, and the tethers are looked at once in that time.
-constexpr unsigned rounds_per_look = 32;
+constexpr unsigned rounds_per_look = 64;
 constexpr auto tick_period = 500us;
 // So that one peer's stream cannot keep a round from ending.
 constexpr unsigned max_records_per_round = 64;
 
-bool is_request(Verb verb) noexcept { return verb < Verb::receive; }
+// Ahead of the record that is read, so that the misses of a stream overlap.
+constexpr std::size_t prefetch_bytes = 4 * mapped::line_bytes;
 
 }  // namespace
 
@@ -57,36 +59,9 @@ bool Courier::is_quiet() {
   });
 }
 
-Operation& Courier::make(Verb verb) {
-  if (spare_.empty()) [[unlikely]] {
-    spare_.reserve(std::bit_ceil(operations_.size() + 1));
-    spare_.push_back(&operations_.emplace_back());
-    spare_.back()->id = static_cast<std::uint32_t>(operations_.size() - 1);
-  }
-  Operation& operation = *spare_.back();
-  spare_.pop_back();
-  ++(is_request(verb) ? requests_ : receives_);
-  operation.verb = verb;
-  operation.space = Space::plain;
-  operation.flags = 0;
-  operation.peer = nullptr;
-  operation.tag = operation.ignore = operation.data = operation.size_bytes = operation.position = 0;
-  operation.owner = nullptr;
-  operation.target = nullptr;
-  operation.buffer.assign(nullptr, 0);
-  return operation;
-}
-
-void Courier::drop(Operation& operation) noexcept {
-  --(is_request(operation.verb) ? requests_ : receives_);
-  operation.stage = Stage::idle;
-  operation.owner = nullptr;
-  operation.loan.reset();
-  spare_.push_back(&operation);
-}
-
-void Courier::post(Operation& operation) {
-  operation.verb == Verb::receive ? expect(operation) : send(operation);
+void Courier::add_spare() {
+  spare_ = &operations_.emplace_back();
+  spare_->id = static_cast<std::uint32_t>(operations_.size() - 1);
 }
 
 void Courier::end(Operation& operation, Status status) {
@@ -107,8 +82,8 @@ void Courier::end(Operation& operation, Status status) {
   } else if (operation.target != nullptr) {
     end_access(operation);
   }
-  if (operation.owner != nullptr) operation.owner->on_end(operation);
-  drop(operation);
+  operation.loan.reset();
+  report(operation);
 }
 
 void Courier::move_to(Stage stage, List<Operation>& list, Operation& operation) noexcept {
@@ -144,8 +119,10 @@ bool Courier::progress() {
 bool Courier::tick(bool worked) {
   rounds_to_tick_ = rounds_per_look;
   const Clock::time_point now = Clock::now();
-  // The peer may be waiting for this very core.
-  std::exchange(worked_since_tick_, false) ? patience_.renew() : void(patience_.keep_polling(now));
+  // The peer may be waiting for this very core. A thread's idle courier must not give it away from a busy
+  // one.
+  thread_local Patience patience(Clock::duration::max());
+  std::exchange(worked_since_tick_, false) ? patience.renew() : void(patience.keep_polling(now));
   if (now - ticked_ < tick_period) return worked;
   ticked_ = now;
   for (Peer* peer : std::exchange(held_back_, {})) grant_credit(*peer);
@@ -170,6 +147,7 @@ bool Courier::drain(Peer& peer) {
   RingReader& ring = *peer.ring_in;  // NOLINT(bugprone-unchecked-optional-access)
   unsigned taken = 0;
   for (; taken < max_records_per_round && ring.has_record(); ++taken) {
+    if (taken != 0) ring.prefetch(prefetch_bytes);
     if (ring.read(
             [&](const Record& record, const std::byte* payload) { return on_record(peer, record, payload); }))
       continue;

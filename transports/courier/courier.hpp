@@ -7,7 +7,6 @@
 #include "transports/courier/exchange.hpp"
 #include "transports/courier/matcher.hpp"
 #include "transports/courier/single_copy.hpp"
-#include "transports/patience.hpp"
 
 namespace weft::courier {
 
@@ -59,10 +58,11 @@ class Courier final : Exchange::Listener {
   bool has_room_for_receive() const noexcept { return receives_ < max_receives; }
   /// To be filled in, and given to `post` or `drop`.
   Operation& make(Verb verb);
+  /// It must hold no loan.
   void drop(Operation& operation) noexcept;
 
   /// It may end before this returns.
-  void post(Operation& operation);
+  void post(Operation& operation) { operation.verb == Verb::receive ? expect(operation) : send(operation); }
 
   /// Sends a message of at most `least_payload_bytes` with no operation, if it can go into a ring at once.
   bool send_now(Peer& peer, const Record& record, const void* bytes) {
@@ -94,7 +94,12 @@ class Courier final : Exchange::Listener {
 
  private:
   // courier.cpp
+  void add_spare();
   void end(Operation& operation, Status status);
+  void report(Operation& operation) {
+    if (operation.owner != nullptr) operation.owner->on_end(operation);
+    drop(operation);
+  }
   void move_to(Stage stage, List<Operation>& list, Operation& operation) noexcept;
   Operation* find(const Peer& peer, std::uint32_t id, Stage stage) noexcept;
   bool tick(bool worked);
@@ -127,6 +132,7 @@ class Courier final : Exchange::Listener {
   // receiving.cpp
   Matcher& matcher(Space space) noexcept { return matchers_[static_cast<std::size_t>(space)]; }
   void expect(Operation& receive);
+  void expect_late(Operation& receive);
   bool on_message(Peer& peer, const Record& record, const std::byte* payload);
   Operation* take(Operation& posted, std::uint64_t size_bytes);
   void retire(Operation& receive, Status status);
@@ -169,7 +175,7 @@ class Courier final : Exchange::Listener {
   unsigned rounds_to_tick_ = 1;
   bool worked_since_tick_ = false;
   Clock::time_point ticked_{};
-  Patience patience_{Clock::duration::max()};
+
   std::vector<Peer*> busy_;
   Traffic traffic_;
 
@@ -184,16 +190,48 @@ class Courier final : Exchange::Listener {
   Exchange exchange_;
   // After the exchange, since their loans must go before its carriers.
   std::deque<Operation> operations_;
-  std::vector<Operation*> spare_;
+  Operation* spare_ = nullptr;
   std::array<Matcher, space_count> matchers_;
 };
 
+inline Operation& Courier::make(Verb verb) {
+  if (spare_ == nullptr) [[unlikely]]
+    add_spare();
+  Operation& operation = *std::exchange(spare_, spare_->next_spare);
+  ++(verb < Verb::receive ? requests_ : receives_);
+  operation.verb = verb;
+  operation.space = Space::plain;
+  operation.flags = 0;
+  operation.peer = nullptr;
+  operation.tag = operation.ignore = operation.data = operation.size_bytes = operation.position = 0;
+  operation.target = nullptr;
+  operation.buffer.assign(nullptr, 0);
+  return operation;
+}
+
+inline void Courier::drop(Operation& operation) noexcept {
+  --(operation.verb < Verb::receive ? requests_ : receives_);
+  operation.stage = Stage::idle;
+  operation.owner = nullptr;
+  operation.next_spare = std::exchange(spare_, &operation);
+}
+
+inline void Courier::expect(Operation& receive) {
+  Matcher& own = matcher(receive.space);
+  if (own.has_arrivals() || (receive.peer != nullptr && !receive.peer->out)) [[unlikely]]
+    return expect_late(receive);
+  receive.stage = Stage::match;
+  receive.shares = 0;
+  own.post(receive);
+}
+
 template <class To>
-bool Courier::send_in_turn(Peer& peer, To& outlet, const Record& record, const void* bytes) {
+[[gnu::always_inline]] inline bool Courier::send_in_turn(Peer& peer, To& outlet, const Record& record,
+                                                         const void* bytes) {
   if (!peer.requests.empty() || peer.credit < cost_of(record.size_bytes)) return false;
   std::byte* const payload = outlet.reserve(record.size_bytes);
   if (payload == nullptr) return false;
-  if (record.size_bytes != 0) std::memcpy(payload, bytes, record.size_bytes);
+  copy_bytes(payload, bytes, record.size_bytes);
   outlet.commit(record);
   peer.credit -= cost_of(record.size_bytes);
   count(traffic_.sent, outlet.way, record.size_bytes);

@@ -4,13 +4,6 @@
 #include <span>
 
 namespace weft::courier {
-namespace {
-
-bool suits(const Wish& wish, std::uint64_t tag, const Peer& source) noexcept {
-  return ((wish.tag ^ tag) & ~wish.ignore) == 0 && (wish.source == nullptr || wish.source == &source);
-}
-
-}  // namespace
 
 Arrival::Owned Arrival::make(Peer& peer, const Record& record, const std::byte* payload) {
   Owned arrival(new (::operator new(sizeof(Arrival) + record.size_bytes)) Arrival{{}, peer, record});
@@ -77,29 +70,30 @@ inline Matcher::Pattern* Matcher::pattern_of(const Wish& wish) {
   return &pattern;
 }
 
-void Matcher::post(Operation& receive) {
-  if (Pattern* pattern = pattern_of(Wish::of(receive))) {
-    pattern->file(pattern->receives, receive.entry, receive.tag, receive.peer, &receive);
-  } else {
-    receive.entry.item = &receive;
-    unhashed_.push_back(receive.entry);
+void Matcher::file_new_receives() {
+  auto next = receives_.end();
+  while (next != receives_.begin() && !std::prev(next)->entry.is_linked()) --next;
+  for (; next != receives_.end(); ++next) {
+    Operation& receive = *next;
+    if (Pattern* pattern = pattern_of(Wish::of(receive))) {
+      pattern->file(pattern->receives, receive.entry, receive.tag, receive.peer, &receive);
+    } else {
+      receive.entry.item = &receive;
+      unhashed_.push_back(receive.entry);
+    }
+    receive.order = filed_++;
   }
-  receive.order = posted_++;
-  receives_.push_back(receive);
 }
 
-void Matcher::withdraw(Operation& receive) noexcept {
-  receive.unlink();
+void Matcher::unfile(Operation& receive) noexcept {
   for (Pattern& pattern : std::span(patterns_).first(pattern_count_)) {
     if (pattern.is(Wish::of(receive))) return pattern.receives.remove(receive.entry);
   }
   receive.entry.unlink();
 }
 
-Operation* Matcher::find_receive(std::uint64_t tag, const Peer& source) noexcept {
-  if (receives_.empty()) return nullptr;
-  if (suits(Wish::of(receives_.front()), tag, source)) return &receives_.front();
-
+Operation* Matcher::search(std::uint64_t tag, const Peer& source) {
+  file_new_receives();
   Operation* oldest = nullptr;
   const auto consider = [&](void* item) {
     auto* const receive = static_cast<Operation*>(item);
@@ -108,7 +102,7 @@ Operation* Matcher::find_receive(std::uint64_t tag, const Peer& source) noexcept
   for (Pattern& pattern : std::span(patterns_).first(pattern_count_))
     consider(pattern.receives.find(tag & ~pattern.ignore, pattern.directed ? &source : nullptr));
   for (const Entry& entry : unhashed_) {
-    if (!suits(Wish::of(*static_cast<Operation*>(entry.item)), tag, source)) continue;
+    if (!Wish::of(*static_cast<Operation*>(entry.item)).suits(tag, source)) continue;
     consider(entry.item);
     break;
   }
@@ -133,7 +127,7 @@ Arrival* Matcher::search(const Wish& wish) {
   if (Pattern* pattern = pattern_of(wish))
     return static_cast<Arrival*>(pattern->arrivals.find(wish.tag & ~wish.ignore, wish.source));
   for (Arrival& arrival : arrivals_) {
-    if (suits(wish, arrival.record.tag, arrival.peer)) return &arrival;
+    if (wish.suits(arrival.record.tag, arrival.peer)) return &arrival;
   }
   return nullptr;
 }

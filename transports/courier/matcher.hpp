@@ -12,6 +12,9 @@ struct Wish {
   const Peer* source;    ///< null for any
 
   static Wish of(const Operation& receive) noexcept { return {receive.tag, receive.ignore, receive.peer}; }
+  bool suits(std::uint64_t its_tag, const Peer& sender) const noexcept {
+    return ((tag ^ its_tag) & ~ignore) == 0 && (source == nullptr || source == &sender);
+  }
 };
 
 /// The pairs of an `ignore` and of having a source that are hashed. Receives with further ones are searched.
@@ -49,13 +52,21 @@ class Matcher {
   Matcher& operator=(const Matcher&) = delete;
   ~Matcher();
 
-  void post(Operation& receive);
-  void withdraw(Operation& receive) noexcept;
-  /// The oldest that such a message suits, or null.
-  Operation* find_receive(std::uint64_t tag, const Peer& source) noexcept;
+  void post(Operation& receive) noexcept { receives_.push_back(receive); }
+  void withdraw(Operation& receive) noexcept {
+    receive.unlink();
+    if (receive.entry.is_linked()) [[unlikely]]
+      unfile(receive);
+  }
+  /// The oldest that such a message suits, or null. Receives that are met in their order are never hashed.
+  Operation* find_receive(std::uint64_t tag, const Peer& source) {
+    if (receives_.empty()) return nullptr;
+    return Wish::of(receives_.front()).suits(tag, source) ? &receives_.front() : search(tag, source);
+  }
   /// Oldest first.
   List<Operation>& receives() noexcept { return receives_; }
 
+  bool has_arrivals() const noexcept { return !arrivals_.empty(); }
   void keep(Arrival::Owned arrival);
   Arrival::Owned take(Arrival& arrival) noexcept;
   /// The oldest that suits, or null.
@@ -96,10 +107,13 @@ class Matcher {
   /// Null if there is no room for another.
   Pattern* pattern_of(const Wish& wish);
   Arrival* search(const Wish& wish);
+  Operation* search(std::uint64_t tag, const Peer& source);
+  void file_new_receives();
+  void unfile(Operation& receive) noexcept;
 
   std::size_t pattern_count_ = 0;
-  std::uint64_t posted_ = 0;
-  List<Operation> receives_;
+  std::uint64_t filed_ = 0;
+  List<Operation> receives_;  // those whose entry is in no list are the last
   List<Entry> unhashed_;
   List<Arrival> arrivals_;
   std::array<Pattern, max_patterns> patterns_;

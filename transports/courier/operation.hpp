@@ -97,12 +97,14 @@ struct Operation : Hook {
     buffer.assign(copy.data(), copy.size());
   }
 
+  // A small message touches only the fields down to the start of `buffer`.
+
   // The caller's. A receive ends with the peer, the tag, the data and `has_data` of its message.
   Verb verb{};
   Space space{};
-  std::uint32_t flags = 0;
   std::uint8_t element = 0;
   std::uint8_t combine = 0;
+  std::uint32_t flags = 0;
   Peer* peer = nullptr;  ///< null for a receive from any
   std::uint64_t tag = 0;
   std::uint64_t ignore = 0;
@@ -110,31 +112,34 @@ struct Operation : Hook {
   Owner* owner = nullptr;
   void* context = nullptr;
   std::uint64_t label = 0;
-  Buffer buffer;  ///< of an atomic: for the previous values
 
   // The outcome.
-  Status status = WEFT_OK;
   std::uint64_t size_bytes = 0;  ///< of the message that was received, whole
+  Status status = WEFT_OK;
 
   // The courier's.
   std::uint32_t id = 0;
+  std::uint32_t shares = 0;  ///< carved from this one, and not yet ended
   Stage stage = Stage::idle;
   Way way{};
-  std::uint64_t order = 0;  ///< of a receive among those posted
-  Entry entry;
+  Operation* next_spare = nullptr;
   std::uint64_t position = 0;
+  Target* target = nullptr;
+  Entry entry;
+
+  // The caller's again.
+  Buffer buffer;  ///< of an atomic: for the previous values
+  Access access{};
+  std::vector<std::byte> copy;  ///< of an atomic: the operands, then the comparands
+
+  // The courier's again.
+  std::uint64_t order = 0;  ///< of a receive among those posted
   std::uint64_t limit = 0;
   std::uint32_t partner = 0;  ///< the sink's number, or that of the peer's read
-  std::uint32_t shares = 0;   ///< carved from this one, and not yet ended
   Operation* whole = nullptr;
-  Target* target = nullptr;
   std::int64_t began_ns = 0;
   Offer offer{};
   std::shared_ptr<void> loan;
-
-  // The caller's again, and seldom used.
-  Access access{};
-  std::vector<std::byte> copy;  ///< of an atomic: the operands, then the comparands
 };
 
 }  // namespace weft::courier

@@ -5,7 +5,8 @@ namespace weft::courier {
 
 static_assert(sizeof(Arrival) + 2 * sizeof(void*) <= cost_of(0));
 
-void Courier::expect(Operation& receive) {
+// Its message may be here already, or its source not yet watched.
+void Courier::expect_late(Operation& receive) {
   Matcher& own = matcher(receive.space);
   const Wish wish = Wish::of(receive);
   Arrival* arrival = own.find_arrival(wish);
@@ -52,7 +53,7 @@ void Courier::retire(Operation& receive, Status status) {
 }
 
 // The receive that is to hold a message of that size. Null if a shared one turns out too full, and is gone.
-inline Operation* Courier::take(Operation& posted, std::uint64_t size_bytes) {
+[[gnu::always_inline]] inline Operation* Courier::take(Operation& posted, std::uint64_t size_bytes) {
   if (!posted.has(Operation::shared)) [[likely]] {
     matcher(posted.space).withdraw(posted);
     return &posted;
@@ -108,7 +109,8 @@ bool Courier::on_message(Peer& peer, const Record& record, const std::byte* payl
   return true;
 }
 
-inline void Courier::deliver(Operation& receive, Peer& peer, const Record& record, const std::byte* payload) {
+[[gnu::always_inline]] inline void Courier::deliver(Operation& receive, Peer& peer, const Record& record,
+                                                    const std::byte* payload) {
   receive.peer = &peer;
   receive.tag = record.tag;
   receive.data = record.data;
@@ -116,7 +118,10 @@ inline void Courier::deliver(Operation& receive, Peer& peer, const Record& recor
   if (record.kind == Kind::offer) return become_sink(receive, payload);
   receive.size_bytes = record.size_bytes;
   receive.buffer.scatter(0, payload, std::min(receive.size_bytes, receive.buffer.size()));
-  end(receive, WEFT_OK);
+  if (receive.has(Operation::carved)) [[unlikely]]
+    return end(receive, WEFT_OK);
+  receive.status = WEFT_OK;
+  report(receive);
 }
 
 // A sender without credit waits for more, unless it is told that none will come soon. Then it only offers its

@@ -165,6 +165,10 @@ class RingReader final : public Ring {
     return sound;
   }
 
+  void prefetch(std::size_t ahead_bytes) const noexcept {
+    if (ahead_bytes < left()) __builtin_prefetch(at_ + ahead_bytes);
+  }
+
   /// From now on the writer looks whether it has to wake the reader. That takes a moment to reach it.
   void allow_sleep() noexcept { header().reader_state = awake; }
   /// After that: whether the ring is empty, in which case the next record wakes the reader.
