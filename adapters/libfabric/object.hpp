@@ -119,6 +119,7 @@ class Use {
 template <class T, class Handle, class... Arguments>
 int open_object(Handle** handle, Arguments&&... arguments) noexcept {
   return guarded([&] {
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `guarded` catches it
     *handle = new T(std::forward<Arguments>(arguments)...);
     return 0;
   });

@@ -81,7 +81,8 @@ int Regions::admit(const Request& request) const noexcept {
 }
 
 void Regions::prepare(Operation& operation, std::shared_ptr<runtime::Region> region) {
-  const auto holdings = std::make_shared<Holdings>(std::move(region));
+  const auto holdings = std::make_shared<Holdings>();
+  holdings->region = std::move(region);
   const courier::Access& access = operation.access;
   if (!operation.buffer.is_flat())
     operation.verb == Verb::read ? operation.copy.resize(operation.buffer.size()) : operation.keep_copy();

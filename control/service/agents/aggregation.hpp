@@ -63,7 +63,8 @@ class Aggregation {
 
   // uploads.cpp: their trees.
   void upload(const std::string& id, const std::string& root, bool may_replace_any, const Done& done);
-  void recrawl(const std::string& id, std::set<std::string> roots, unsigned tries_left, const Done& done);
+  void recrawl(const std::string& id, const std::set<std::string>& roots, unsigned tries_left,
+               const Done& done);
   CrawlOrder order_for(const Source& source, std::set<std::string> roots, bool only_new) const;
   void admit(const std::string& id, const std::string& root, const Resources& resources, bool may_replace_any,
              const Done& done);

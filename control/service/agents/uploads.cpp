@@ -87,7 +87,7 @@ void Aggregation::upload(const std::string& id, const std::string& root, bool ma
         });
 }
 
-void Aggregation::recrawl(const std::string& id, std::set<std::string> roots, unsigned tries_left,
+void Aggregation::recrawl(const std::string& id, const std::set<std::string>& roots, unsigned tries_left,
                           const Done& done) {
   Source& before = source_at(id);
   before.crawled = std::chrono::steady_clock::now();

@@ -25,10 +25,9 @@ std::string kind_in(const Fields& request, const Pool* pool) {
   const std::vector<std::string> types = request.texts("ResourceBlockType");
   const bool storage =
       request.has("Drives") || std::find(types.begin(), types.end(), "Storage") != types.end();
-  const std::string kind =
-      base::folded(request.oem_or_empty().text_or("Kind", storage           ? "block"
-                                                          : pool != nullptr ? kind_of(*pool)
-                                                                            : "memory"));
+  std::string kind = base::folded(request.oem_or_empty().text_or("Kind", storage           ? "block"
+                                                                         : pool != nullptr ? kind_of(*pool)
+                                                                                           : "memory"));
   if (kind != "memory" && kind != "persistent" && kind != "block")
     refuse_value("Kind", "memory, persistent or block");
   return kind;

@@ -65,8 +65,9 @@ void Audit::note_request(const Principal& who, const Request& request, const Res
   if (response.status < 400 && !request.body.empty()) {
     const Json body = Json::parse(request.body, nullptr, false);
     for (const char* name : telling_properties) {
-      if (body.contains(name) && body.at(name).is_primitive() && body.at(name) != "")
-        subject += fmt::format(" {}={}", name, to_text(body.at(name)));
+      if (!body.contains(name) || !body.at(name).is_primitive()) continue;
+      const std::string value = to_text(body.at(name));
+      if (value != R"("")") subject += fmt::format(" {}={}", name, value);
     }
   }
   note(who, request.peer, messages::request_served,

@@ -85,7 +85,7 @@ void Router::serve(const Route* route, const Visit& visit) const {
     refuse_credentials();
   check_headers(visit.request, route != nullptr ? route->served_type : "application/json");
   if (route == nullptr) {
-    Look look = visit;
+    Look look = visit.look();
     const Route* const getter = find("GET", look);
     const bool shown = getter != nullptr && (!getter->show || !view(visit.path, visit.who).body.is_null());
     const std::string allowed = methods_at(look, shown);
@@ -105,7 +105,7 @@ void Router::get(const Route& route, const Visit& visit) const {
   if (found.body.is_null()) refuse_missing(visit.path);
   const Json body =
       query.apply(std::move(found), [&](const std::string& path) { return view(path, visit.who); });
-  Response response = with_tag(resource_response(body, methods_at(visit, true)), body);
+  Response response = with_tag(resource_response(body, methods_at(visit.look(), true)), body);
   if (response.headers.contains("ETag") && !query.expands() &&
       lists_tag(visit.request.header("if-none-match"), response.headers["ETag"])) {
     response.status = 304;

@@ -21,11 +21,12 @@ struct Visit : Look {
   Request request;
   Reply reply;
 
+  const Look& look() const noexcept { return *this; }
   Json body() const { return body_of(request); }
 };
 
 /// What is at a path. With a null body, nothing is, or nothing that this caller may know of.
-struct View {
+struct View {  // NOLINT(bugprone-exception-escape): moving a Json does not throw
   View() = default;
   View(Json resource) noexcept : body(std::move(resource)) {}
   /// A collection of a type such as "FabricCollection". Its members are linked only once they are paged.
