@@ -9,6 +9,7 @@
 #include <cstring>
 #include <string>
 
+#include "base/node_room.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/files.hpp"
 
@@ -58,10 +59,11 @@ class HugePages {
   const std::string folder_ = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/";
 };
 
-/// Leaves the far node about 100 MiB, much sooner than writing to the rest would.
+/// Leaves the far node about 90 MiB, much sooner than writing to the rest would. What is free varies
+/// from boot to boot, since the kernel may place itself there.
 class SmallFarNode : public testing::Test {
  public:
-  static void SetUpTestSuite() { crowd.emplace(880_MiB); }
+  static void SetUpTestSuite() { crowd.emplace(base::room_on_node(far_node).available_bytes - 90_MiB); }
   static void TearDownTestSuite() { crowd.reset(); }
 
  private:

@@ -20,6 +20,15 @@ std::uint64_t flags_to_see_past_filter() {
   return filter != nullptr && base::folded(filter) == own_provider ? std::uint64_t{1} << 60 : 0;
 }
 
+// A search for `net` also finds `net;ofi_rxm`, and lists it first.
+Info find_endpoint(const std::string& provider, const std::string& host, bool strict_registration) {
+  Info found = find_endpoints(provider, host, strict_registration);
+  for (const fi_info* info = found.get(); info != nullptr; info = info->next) {
+    if (provider == info->fabric_attr->prov_name) return Info(Library::get().dupinfo(info));
+  }
+  return found;
+}
+
 }  // namespace
 
 Info find_endpoints(const std::string& provider, const std::string& host, bool strict_registration) {
@@ -48,7 +57,7 @@ Info find_endpoints(const std::string& provider, const std::string& host, bool s
 }
 
 Info describe_endpoint(const std::string& provider, const std::string& host, bool strict_registration) {
-  Info info = find_endpoints(provider, {}, strict_registration);
+  Info info = find_endpoint(provider, {}, strict_registration);
   if (!info) {
     base::fail(
         Errc::no_path,
@@ -60,7 +69,7 @@ Info describe_endpoint(const std::string& provider, const std::string& host, boo
   if (format == FI_SOCKADDR || format == FI_SOCKADDR_IN || format == FI_SOCKADDR_IN6 ||
       format == FI_SOCKADDR_IB || (format != FI_ADDR_STR && is_software(provider))) {
     // An adapter has no loopback address, and reaches its own host from any other.
-    if (Info there = find_endpoints(provider, host, strict_registration)) {
+    if (Info there = find_endpoint(provider, host, strict_registration)) {
       info = std::move(there);
     } else if (is_software(provider) || !tether::interface_at(host).loopback) {
       base::fail(Errc::no_path, "libfabric's {} has no interface at {}", provider, host);
