@@ -223,7 +223,6 @@ static void threads(void) {
 
 /* For a launcher that lets the others live. */
 static void death(void) {
-  signal(SIGUSR1, SIG_IGN);  // how MPICH's launcher tells the living of a death
   MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
   MPI_Barrier(WORLD);
   if (rank == 1) raise(SIGKILL);

@@ -103,7 +103,7 @@ const Mpi mpi{"MPICH",
               "-hosts",
               "HYDRA_LAUNCHER_EXEC",
               "HYDRA_IFACE",
-              {"-disable-auto-cleanup"}};
+              {}};
 #define Suite Mpich
 #else
 const Mpi mpi{"Open MPI",
@@ -175,8 +175,11 @@ TEST_F(Suite, PassesWithThreads) {
 }
 
 TEST_F(Suite, ADeadRankEndsAReceiveFromIt) {
-  const Result result = run(launch(mpi.to_outlive_a_rank + Words{"-n", "2", suite, "death"}));
-  EXPECT_THAT(result.out + result.err,
+  // MPICH's launcher kills every rank when it sees one die, so a shell stands in for each until both end.
+  const std::string script = R"sh("$0" death >>said 2>&1; echo >>ended
+                                  until [ "$(wc -l <ended)" = 2 ]; do sleep 0.1; done)sh";
+  run(launch(mpi.to_outlive_a_rank + Words{"-n", "2", "sh", "-c", script, suite}));
+  EXPECT_THAT(read_file(folder / "said"),
               testing::AnyOf(HasSubstr("the receive failed"), HasSubstr("reset by peer")));
 }
 
