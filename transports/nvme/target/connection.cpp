@@ -133,7 +133,8 @@ void Connection::send_next(Slot& slot) noexcept {
     stream_->send(pdu::Transfer{{Type::target_data, flags}, id, 0, 0, length}, slot.bytes);
   }
   if (!implied) {
-    completion.head = session_.has_flow_control() ? head_ % session_.entries() : 0xffff;
+    completion.head =
+        static_cast<std::uint16_t>(session_.has_flow_control() ? head_ % session_.entries() : 0xffff);
     completion.queue = session_.queue();
     completion.id = id;
     stream_->send(pdu::Answer{.completion = completion});
