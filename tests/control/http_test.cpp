@@ -178,9 +178,10 @@ TEST_F(Http, OthersAreServedBesideSlowOversizedAndNestedRequests) {
     slow.push_back(
         std::async(std::launch::async, converse, origin.url, opening + (count % 2 == 0 ? "" : "9\r\n\r\n{")));
   }
+  const std::string too_deep = opening + "500000\r\n\r\n" + nested;
   for (int count = 0; count < 5; ++count) {
     EXPECT_THAT(converse(origin.url, opening + "99999999999\r\n\r\n"), StartsWith("HTTP/1.1 413"));
-    EXPECT_THAT(converse(origin.url, opening + "500000\r\n\r\n" + nested), HasSubstr("32 levels"));
+    EXPECT_THAT(converse(origin.url, too_deep), HasSubstr("32 levels"));
     EXPECT_EQ(act("Acquire", to_text({{"RequestId", std::to_string(count)}, {"SizeBytes", 1}})).status, 201);
   }
   EXPECT_EQ(slow.back().wait_for(0s), std::future_status::timeout) << "it was still being waited for";

@@ -25,22 +25,25 @@ TEST_P(Tickets, EmbeddedRegionIsSharedForAsLongAsItsHolderKeepsIt) {
   Process peer = redeemer(
       [](const Runtime&, const Region& region, Queue& queue) {
         EXPECT_EQ(region.path(), GetParam());
-        EXPECT_TRUE(same_bytes(contents(queue, region), noise(1_MiB, 1)));
+        std::vector<std::byte> found(1_MiB);
+        EXPECT_OK(queue.get(region, 0, found));
+        EXPECT_TRUE(same_bytes(found, noise(1_MiB, 1)));
         EXPECT_OK(queue.put(region, 0, noise(1_MiB, 2)));
-        EXPECT_OK(queue.atomic(region, 0, Atomic::add, 0UL));
+        EXPECT_OK(queue.atomic(region, 1_MiB, Atomic::add, 0UL));
         say("written");
         EXPECT_ERROR(queue.wait_until(region, 8, Compare::equal, 0UL, patience), lease_ended);
       },
       GetParam());
   const Runtime runtime = open_alone();
-  std::optional<Region> region = runtime.acquire({.size = 1_MiB, .mappable = true});
-  fill(memory_of(*region), 1);
+  std::optional<Region> region = runtime.acquire({.size = 2_MiB, .mappable = true});
+  fill(memory_of(*region).first(1_MiB), 1);
   const std::string ticket = region->ticket();
   peer.write(ticket + '\n');
   ASSERT_EQ(peer.read_line(), "written");
-  // Pairs with the peer's add. ThreadSanitizer sees no order that passes through another process.
-  EXPECT_OK(runtime.queue().atomic(*region, 0, Atomic::add, 0UL));
-  EXPECT_TRUE(same_bytes(memory_of(*region), noise(1_MiB, 2)));
+  // Pairs with the peer's add, on a word that nothing else touches. ThreadSanitizer sees no order that passes
+  // through another process.
+  EXPECT_OK(runtime.queue().atomic(*region, 1_MiB, Atomic::add, 0UL));
+  EXPECT_TRUE(same_bytes(memory_of(*region).first(1_MiB), noise(1_MiB, 2)));
 
   region.reset();
   EXPECT_TRUE(passes(peer));

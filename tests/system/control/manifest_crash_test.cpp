@@ -18,13 +18,13 @@ class Crash : public testing::Test {
   /// starts the service again. False if there were fewer writes.
   bool crash_at_write(int number, bool after, const std::function<void()>& work) {
     const auto left = std::make_shared<std::atomic<int>>(number);
-    vendor.set_fault([=, this, &service = fabric.service().process()](
+    vendor.set_fault([=, this, service = fabric.service().process().pid()](
                          const Request& request, const auto& act) -> std::optional<Response> {
       // The service watches for what an earlier round may have made, which is no step of this one.
       if (request.method == "DELETE" && !vendor.documents().contains(request.target)) return act();
       if ((*left)-- != 0) return *left < 0 ? std::nullopt : std::optional(act());
       if (after) act();
-      service.signal(SIGKILL);
+      ::kill(service, SIGKILL);
       return {};
     });
     work();

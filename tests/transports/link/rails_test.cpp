@@ -1,4 +1,5 @@
 // Two rails of libfabric's tcp, on two links between network namespaces.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <sched.h>
 #include <unistd.h>
@@ -41,11 +42,12 @@ class Hosts {
     server_.read_line();
     for (const std::string rail : {"0", "1"}) {
       const auto configure = [&](const char* host) {
-        return "ip address add 10.77." + rail + host + "/24 dev rail" + rail + "; ip link set rail" + rail +
-               " up; ip link set lo up";
+        return fmt::format(
+            "ip address add 10.77.{0}{1}/24 dev rail{0}; ip link set rail{0} up; ip link set lo up", rail,
+            host);
       };
-      if (!shell("ip link add rail" + rail + " type veth peer name rail" + rail + " netns " +
-                 std::to_string(server_.pid()) + "; " + configure(".1"))) {
+      if (!shell(fmt::format("ip link add rail{0} type veth peer name rail{0} netns {1}; {2}", rail,
+                             server_.pid(), configure(".1")))) {
         ::_exit(no_namespaces);
       }
       at_server(configure(".2"));
