@@ -174,6 +174,7 @@ TEST_F(Http, OthersAreServedBesideSlowOversizedAndNestedRequests) {
   const std::string opening = "POST /redfish/v1/SessionService/Sessions HTTP/1.1\r\nContent-Length: ";
   const std::string nested(500'000, '[');
   std::vector<std::future<std::string>> slow;
+  slow.reserve(50);
   for (int count = 0; count < 50; ++count) {
     slow.push_back(
         std::async(std::launch::async, converse, origin.url, opening + (count % 2 == 0 ? "" : "9\r\n\r\n{")));

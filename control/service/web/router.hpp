@@ -26,8 +26,8 @@ struct Visit : Look {
 };
 
 /// What is at a path. With a null body, nothing is, or nothing that this caller may know of.
-struct View {  // NOLINT(bugprone-exception-escape): moving a Json does not throw
-  View() = default;
+struct View {        // NOLINT(bugprone-exception-escape): moving a Json does not throw
+  View() = default;  // NOLINT(bugprone-exception-escape): nor does a null one
   View(Json resource) noexcept : body(std::move(resource)) {}
   /// A collection of a type such as "FabricCollection". Its members are linked only once they are paged.
   View(const std::string& path, std::string_view type, std::vector<std::string> paths)

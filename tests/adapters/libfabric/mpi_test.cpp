@@ -13,7 +13,7 @@ namespace {
 using testing::HasSubstr;
 using Words = std::vector<std::string>;
 
-using test::operator+;
+using test::operator+;  // NOLINT(misc-unused-using-decls): the one below would hide it
 
 Words operator+(Words left, const Words& right) {
   left.insert(left.end(), right.begin(), right.end());
