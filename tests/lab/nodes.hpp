@@ -59,8 +59,7 @@ class HugePages {
   const std::string folder_ = "/sys/devices/system/node/node1/hugepages/hugepages-2048kB/";
 };
 
-/// Leaves the far node about 90 MiB, much sooner than writing to the rest would. What is free varies
-/// from boot to boot, since the kernel may place itself there.
+/// Leaves the far node about 90 MiB, much sooner than writing to the rest would.
 class SmallFarNode : public testing::Test {
  public:
   static void SetUpTestSuite() { crowd.emplace(base::room_on_node(far_node).available_bytes - 90_MiB); }
