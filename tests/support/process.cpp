@@ -11,8 +11,11 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
+#include <fstream>
 #include <stdexcept>
 #include <system_error>
+#include <thread>
 
 #include "tests/support/files.hpp"
 
@@ -46,6 +49,32 @@ bool has_sanitizer_report(const std::string& text) {
   return text.find("Sanitizer:") != std::string::npos || text.find(": runtime error: ") != std::string::npos;
 }
 
+#if defined(__SANITIZE_ADDRESS__)
+constexpr bool malloc_survives_fork = false;
+#else
+constexpr bool malloc_survives_fork = true;
+#endif
+
+bool other_threads_sleep() {
+  const std::string own = std::to_string(::gettid());
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (task.path().filename() == own) continue;
+    std::ifstream status(task.path() / "status");
+    for (std::string line; std::getline(status, line);) {
+      if (line.starts_with("State:\tR") || line.starts_with("State:\tD")) return false;
+    }
+  }
+  return true;
+}
+
+// GCC 12's AddressSanitizer does not take its allocator's locks around a fork, as the C library does.
+// The child would wait for ever for one that another thread held, typically one that was just starting.
+void let_other_threads_leave_malloc() {
+  const auto deadline = Clock::now() + std::chrono::seconds(1);
+  while (!other_threads_sleep() && Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 // Everything is laid out before the fork: the child of a threaded process may not allocate.
 class Exec {
  public:
@@ -75,7 +104,10 @@ class Exec {
 Process::Process(const Command& command)
     : Process(command.argv.at(0), command.before_exec, std::cref(static_cast<const Exec&>(Exec(command)))) {}
 
-Process Process::fork(const std::function<int()>& body) { return {"the forked child", nullptr, body}; }
+Process Process::fork(const std::function<int()>& body) {
+  if (!malloc_survives_fork) let_other_threads_leave_malloc();
+  return {"the forked child", nullptr, body};
+}
 
 Process::Process(std::string name, const std::function<void()>& prepare, const std::function<int()>& body)
     : name_(std::move(name)), errors_(checked(::memfd_create("stderr", MFD_CLOEXEC), "memfd_create")) {
