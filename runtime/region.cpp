@@ -49,10 +49,14 @@ std::unique_ptr<Region> Region::exposing(std::shared_ptr<Runtime> runtime, std::
   auto region = std::make_unique<Region>(std::move(runtime), true);
   server::MemoryServer& server = region->runtime_->server();
   server.listen();
-  region->exposed_ = server.expose(memory);
-  region->descriptor_ =
-      server.grant(*region->exposed_, {peers_may_write ? base::Rights::read_write : base::Rights::read});
-  region->adopt(route_in_place(*region->runtime_, region->descriptor_.token, true));
+  region->serve(server.expose(memory), peers_may_write ? base::Rights::read_write : base::Rights::read);
+  return region;
+}
+
+std::unique_ptr<Region> Region::unleased(std::shared_ptr<Runtime> runtime, std::uint64_t size_bytes) {
+  auto region = std::make_unique<Region>(std::move(runtime), true);
+  const base::PoolConfig source{.name = "own", .huge_pages = base::HugePages::never};
+  region->serve(region->runtime_->server().create(source, size_bytes, {}), base::Rights::read_write);
   return region;
 }
 
@@ -101,6 +105,12 @@ void Region::open(Access access) {
                              .describe = std::move(describe)});
   if (!access.keep_file && !route.memory.bounds.persistent) route.file.reset();
   adopt(std::move(route));
+}
+
+void Region::serve(base::ChunkId chunk, base::Rights rights_of_peers) {
+  exposed_ = chunk;
+  descriptor_ = runtime_->server().grant(chunk, {rights_of_peers});
+  adopt(route_in_place(*runtime_, descriptor_.token, true));
 }
 
 void Region::clear() {

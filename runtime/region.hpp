@@ -27,6 +27,8 @@ class Region : public weft_region {
                                            Access access);
   static std::unique_ptr<Region> exposing(std::shared_ptr<Runtime> runtime, std::span<std::byte> memory,
                                           bool peers_may_write);
+  /// New memory of this process, in small pages and from no pool. Peers on this host can map it.
+  static std::unique_ptr<Region> unleased(std::shared_ptr<Runtime> runtime, std::uint64_t size_bytes);
 
   static std::unique_ptr<Region> of_target(std::shared_ptr<Runtime> runtime, const weft_nvme_target& target);
   static std::unique_ptr<Region> of_window(std::shared_ptr<Runtime> runtime, const weft_window& window);
@@ -53,7 +55,7 @@ class Region : public weft_region {
   /// The file behind a lease that is mapped from a server, for another process to map.
   base::Fd take_file() noexcept { return std::move(route_.file); }
 
-  /// The same for a writable lease of the runtime's own pools. Throws weft::Error.
+  /// The same for a writable lease of the runtime's own pools, or for `unleased` memory. Throws weft::Error.
   base::Fd share_own_memory() const;
 
   /// As `take_file`, but borrowed, of a persistent region that is mapped and is a whole file. Else -1.
@@ -63,6 +65,7 @@ class Region : public weft_region {
 
  private:
   void open(Access access);
+  void serve(base::ChunkId chunk, base::Rights rights_of_peers);
   void clear();
   void adopt(Route route);
   void on_server_news(tether::Attachments::News news, const std::string& text);

@@ -3,31 +3,18 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
-#include <csignal>
-
 #include "base/error.hpp"
 
 namespace weft {
-namespace {
 
-// A new thread inherits its maker's mask, which leaves no moment in which it could take a signal.
-class SignalsBlocked {
- public:
-  SignalsBlocked() noexcept {
-    sigset_t all;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+SignalsBlocked::SignalsBlocked() noexcept {
+  sigset_t all;
+  sigfillset(&all);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_SETMASK, &all, &before_);
+}
 
- private:
-  sigset_t before_{};
-};
-
-}  // namespace
+SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
 
 Bell::Bell() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!fd_) base::fail_system("make an eventfd");
@@ -41,6 +28,7 @@ void Bell::clear() const noexcept {
 }
 
 void Background::start(const char* name, std::function<void()> body) {
+  // A new thread inherits its maker's mask, which leaves no moment in which it could take a signal.
   const SignalsBlocked blocked;
   thread_ = std::thread(std::move(body));
   pthread_setname_np(thread_.native_handle(), name);

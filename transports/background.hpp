@@ -2,12 +2,25 @@
 #pragma once
 
 #include <atomic>
+#include <csignal>
 #include <functional>
 #include <thread>
 
 #include "base/fd.hpp"
 
 namespace weft {
+
+/// While it lasts, this thread takes no signals but those of its own faults.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() noexcept;
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked();
+
+ private:
+  sigset_t before_{};
+};
 
 /// A descriptor that polls readable from `ring` until `clear`.
 class Bell {

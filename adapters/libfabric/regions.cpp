@@ -15,7 +15,7 @@ constexpr std::uint32_t depth = 4096;
 /// What an operation needs until it ends.
 struct Holdings {
   std::shared_ptr<runtime::Region> region;
-  std::optional<program::Layout> layout{};
+  std::optional<program::RowLayout> layout{};
 };
 
 std::optional<weft_type> type_of(unsigned datatype) noexcept {
@@ -99,8 +99,7 @@ void Regions::prepare(Operation& operation, std::shared_ptr<runtime::Region> reg
   if (operation.verb == Verb::atomic) {
     describe_atomic(operation, op);
   } else if (access.count > 1 && op.size != 0) {
-    const program::Dimension row{access.count, access.stride};
-    op.region_layout = &holdings->layout.emplace(access.block, std::span(&row, 1));
+    op.region_layout = &holdings->layout.emplace(access.block, access.count, access.stride);
   }
   operation.loan = holdings;
   running_.push_back(operation);

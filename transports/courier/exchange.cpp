@@ -4,7 +4,6 @@
 #include <sys/timerfd.h>
 
 #include "base/log.hpp"
-#include "base/text.hpp"
 #include "transports/courier/single_copy.hpp"
 #include "transports/tether/ports.hpp"
 #include "transports/tether/socket.hpp"
@@ -24,24 +23,6 @@ constexpr std::size_t max_strangers = 4096;
 enum Key : std::uint64_t { only_wakes, callers };
 constexpr std::uint32_t tether_events = EPOLLIN | EPOLLOUT | EPOLLET;
 
-std::string address_to_serve(const base::Config& config) {
-  const std::string& wanted = config.provider.interface;
-  if (wanted.empty()) return config.fabric.address;
-  std::string found;
-  std::vector<std::string> names;
-  for (const tether::Interface& interface : tether::interfaces()) {
-    if (std::ranges::count(names, interface.name) == 0) names.push_back(interface.name);
-    if (interface.name != wanted || interface.address.starts_with("fe80:")) continue;
-    if (interface.address.find(':') == std::string::npos) return interface.address;
-    if (found.empty()) found = interface.address;
-  }
-  if (!found.empty()) return found;
-  std::string list;
-  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
-  base::fail(Errc::bad_configuration, "provider.interface is {}, but those with an IP address are {}",
-             base::cited(wanted), list);
-}
-
 base::Fd checked(int fd) {
   if (fd < 0) base::fail_system("set up an endpoint");
   return base::Fd(fd);
@@ -60,7 +41,7 @@ Exchange::Exchange(const base::Config& config, RingSource& rings, Listener& list
       listener_(listener),
       epoll_(checked(epoll_create1(EPOLL_CLOEXEC))),
       timer_(checked(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK))),
-      ip_listener_(tether::Address(tether::serving_rail(address_to_serve(config), 0)).listen()),
+      ip_listener_(tether::Address(tether::serving_rail(tether::address_to_serve(config), 0)).listen()),
       name_(name_at(ip_listener_.get())),
       local_listener_(tether::Address(name_.local_rail()).listen()) {
   add_to_epoll(timer_.get(), EPOLLIN, only_wakes);

@@ -21,6 +21,16 @@ bool yields(weft_step_kind kind) noexcept {
 
 Chain::Chain() { make_value(Origin::zero); }
 
+void Chain::clear() {
+  steps_.clear();
+  origins_.clear();
+  open_.clear();
+  stops_.clear();
+  cost_ = 0;
+  writes_ = false;
+  make_value(Origin::zero);
+}
+
 std::uint8_t Chain::known(weft_value value) const {
   expect(value < origins_.size() && origins_[value] != Origin::counter, "a value is not one of this chain's");
   return static_cast<std::uint8_t>(value);

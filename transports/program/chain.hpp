@@ -24,6 +24,8 @@ class Chain : public weft_chain {
   weft_value argument(std::uint64_t initial);
   void set(weft_value argument, std::uint64_t value);
   void rebind(std::uint32_t step, void* buffer, std::size_t size);
+  /// Makes it as new, but keeps its storage, so that building a like chain allocates nothing.
+  void clear();
 
   /// Whether every `when` and `repeat` has its end.
   bool complete() const noexcept { return open_.empty(); }

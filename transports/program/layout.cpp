@@ -20,6 +20,10 @@ std::vector<std::size_t> order_of(const std::vector<T>& items, std::uint64_t T::
   return order;
 }
 
+[[noreturn]] void fail_overflow() {
+  base::fail(Errc::overflow, "the layout's counts times its strides, or its block size, overflow 64 bits");
+}
+
 }  // namespace
 
 Layout::Layout(std::uint64_t block, std::span<const Dimension> dimensions) {
@@ -29,9 +33,7 @@ Layout::Layout(std::uint64_t block, std::span<const Dimension> dimensions) {
   }
   const auto empty = [](const Dimension& dimension) { return dimension.count == 0; };
   if (block == 0 || std::any_of(dimensions.begin(), dimensions.end(), empty)) return;
-  if (!Shape::make_strided(block, dimensions, shape)) {
-    base::fail(Errc::overflow, "the layout's counts times its strides, or its block size, overflow 64 bits");
-  }
+  if (!Shape::make_strided(block, dimensions, shape)) fail_overflow();
 
   // Merging keeps the size and the extent, so nothing below overflows.
   for (const Dimension& next : dimensions) {
@@ -109,6 +111,13 @@ void Layout::sort_pieces() {
   Shape::make_pieces(std::span(sorted_pieces_).first(order.size()), ascending);
   Shape::make_pieces(std::span(sorted_pieces_).last(order.size()), origins);
   ascending.positions = origins.positions = sorted_positions_;
+}
+
+RowLayout::RowLayout(std::uint64_t block, std::uint64_t count, std::uint64_t stride) : row_{count, stride} {
+  if (!Shape::make_strided(block, {&row_, 1}, shape)) fail_overflow();
+  origins = Shape::contiguous(shape.size);
+  if (count == 1 || stride == block) shape = origins;
+  ascending = shape;
 }
 
 }  // namespace weft::program

@@ -39,4 +39,16 @@ class Layout : public weft_layout {
   std::vector<std::uint64_t> sorted_positions_;
 };
 
+/// A layout of one dimension, cheap enough to build for a single operation: it allocates nothing.
+class RowLayout : public weft_layout {
+ public:
+  /// Neither `block` nor `count` is zero. Throws Errc::overflow.
+  RowLayout(std::uint64_t block, std::uint64_t count, std::uint64_t stride);
+  RowLayout(const RowLayout&) = delete;
+  RowLayout& operator=(const RowLayout&) = delete;
+
+ private:
+  Dimension row_;
+};
+
 }  // namespace weft::program

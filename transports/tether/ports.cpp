@@ -5,9 +5,12 @@
 #include <net/if.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <array>
 #include <weft/types.hpp>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "transports/tether/socket.hpp"
 
 namespace weft::tether {
@@ -33,6 +36,24 @@ Interface interface_at(const std::string& address) {
     if (interface.address == address || (interface.loopback && address.starts_with("127."))) return interface;
   }
   return {.address = address};
+}
+
+std::string address_to_serve(const base::Config& config) {
+  const std::string& wanted = config.provider.interface;
+  if (wanted.empty()) return config.fabric.address;
+  std::string found;
+  std::vector<std::string> names;
+  for (const Interface& interface : interfaces()) {
+    if (std::ranges::count(names, interface.name) == 0) names.push_back(interface.name);
+    if (interface.name != wanted || interface.address.starts_with("fe80:")) continue;
+    if (interface.address.find(':') == std::string::npos) return interface.address;
+    if (found.empty()) found = interface.address;
+  }
+  if (!found.empty()) return found;
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
+  base::fail(Errc::bad_configuration, "provider.interface is {}, but those with an IP address are {}",
+             base::cited(wanted), list);
 }
 
 PortWatch::PortWatch() noexcept

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/config.hpp"
 #include "base/fd.hpp"
 
 namespace weft::tether {
@@ -19,6 +20,8 @@ struct Interface {
 std::vector<Interface> interfaces();
 /// The one that has this address. Its name is empty if none does.
 Interface interface_at(const std::string& address);
+/// That of `provider.interface`, else `fabric.address`. Throws Errc::bad_configuration.
+std::string address_to_serve(const base::Config& config);
 
 /// Tells when any interface goes up or down. Where netlink is forbidden it never does.
 class PortWatch {

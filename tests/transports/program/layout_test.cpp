@@ -4,6 +4,7 @@
 #include <hwy/targets.h>
 
 #include <random>
+#include <weft/error.hpp>
 
 namespace weft::program {
 namespace {
@@ -37,6 +38,20 @@ TEST(Layout, PiecesThatTouchBecomeOneAndEmptyOnesGo) {
   ASSERT_EQ(layout.shape.pieces.size(), 2U);
   EXPECT_EQ(layout.shape.pieces[0].size, 10U);
   EXPECT_EQ(layout.shape.extent, 20U);
+}
+
+TEST(Layout, ARowIsWhatALayoutOfOneDimensionIs) {
+  for (const auto& [count, stride] : Dimensions{{1, 99}, {5, 8}, {5, 24}, {5, 4}}) {
+    const RowLayout row(8, count, stride);
+    const Layout layout(8, Dimensions{{count, stride}});
+    for (const auto shape : {&weft_layout::shape, &weft_layout::ascending, &weft_layout::origins}) {
+      const auto facts = [](const Shape& of) {
+        return std::tuple(of.size, of.extent, of.block, of.dimensions.size());
+      };
+      EXPECT_EQ(facts(row.*shape), facts(layout.*shape)) << count << " blocks, " << stride << " apart";
+    }
+  }
+  EXPECT_THROW(RowLayout(8, 3, UINT64_MAX / 2), Error);
 }
 
 TEST(Layout, ACopyCanBeCutAnywhere) {
