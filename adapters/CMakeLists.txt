@@ -1,2 +1,3 @@
 add_subdirectory(libfabric)
 add_subdirectory(malloc)
+add_subdirectory(shmem)

@@ -1,0 +1,59 @@
+#include "adapters/shmem/ending.hpp"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <thread>
+
+#include "adapters/shmem/heaps.hpp"
+#include "base/text.hpp"
+
+namespace weft::shmem {
+namespace {
+
+using namespace std::chrono_literals;
+
+Launcher* launcher = nullptr;
+bool owns_launcher = false;
+std::atomic<bool> ending = false;
+thread_local bool ends_it = false;
+
+}  // namespace
+
+Launcher& adopt_launcher(std::unique_ptr<Launcher> found) noexcept {
+  owns_launcher = true;
+  return *(launcher = found.release());
+}
+
+Launcher& the_launcher() noexcept { return *launcher; }
+
+void disown_launcher() noexcept { owns_launcher = false; }
+
+void say(std::string_view line) noexcept {
+  const std::string who = owns_launcher ? fmt::format("PE {}: ", launcher->rank()) : "";
+  const std::string text = fmt::format("weft: {}{}\n", who, base::printable(line));
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+}
+
+void begin_ending() noexcept {
+  if (!ending.exchange(true)) ends_it = true;
+  while (!ends_it) pause();
+}
+
+bool is_ending() noexcept { return ending; }
+
+// Unlike fflush, and like exit, it takes no stream's lock.
+void flush_streams() noexcept { fcloseall(); }
+
+void fail_job(std::string_view call, const std::exception& error) noexcept {
+  // The PE that knows the cause must get to name it before the launcher kills it.
+  if (dynamic_cast<const FailedElsewhere*>(&error) != nullptr) std::this_thread::sleep_for(1s);
+  begin_ending();
+  flush_streams();
+  say(fmt::format("{}: {}", call, error.what()));
+  if (owns_launcher) launcher->abort(EXIT_FAILURE);
+  _exit(EXIT_FAILURE);
+}
+
+}  // namespace weft::shmem

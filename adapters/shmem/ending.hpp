@@ -1,0 +1,30 @@
+// Ending the process, which only one of its threads gets to do.
+#pragma once
+
+#include <exception>
+#include <string_view>
+
+#include "adapters/shmem/launchers/launcher.hpp"
+
+namespace weft::shmem {
+
+/// It is kept until the process ends.
+Launcher& adopt_launcher(std::unique_ptr<Launcher> launcher) noexcept;
+Launcher& the_launcher() noexcept;
+/// In a forked child, whose failure is not the job's.
+void disown_launcher() noexcept;
+
+/// Writes a line on stderr, after this PE's number.
+void say(std::string_view line) noexcept;
+
+/// Returns to the first thread that calls it, and never to another.
+void begin_ending() noexcept;
+bool is_ending() noexcept;
+
+/// Writes what the program has buffered. Another thread may be blocked in stdio meanwhile.
+void flush_streams() noexcept;
+
+/// Names the call and the error, and ends the whole job with status 1.
+[[noreturn, gnu::cold]] void fail_job(std::string_view call, const std::exception& error) noexcept;
+
+}  // namespace weft::shmem

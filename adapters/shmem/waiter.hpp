@@ -1,0 +1,27 @@
+// Waiting for another PE to write to this one's memory, which wakes nobody.
+#pragma once
+
+#include "transports/patience.hpp"
+
+namespace weft::shmem {
+
+/// Advances the PE's contexts meanwhile. It spins, then yields, and at last takes ever longer naps.
+class Waiter {
+ public:
+  /// After a look that found nothing.
+  void pause();
+
+ private:
+  unsigned looks_ = 0;
+  Patience patience_{std::chrono::milliseconds(2)};
+};
+
+template <class Done>
+void await(Done done) {
+  for (Waiter waiter; !done();) waiter.pause();
+}
+
+/// After a test that has failed, and that the program is likely to repeat.
+void give_way();
+
+}  // namespace weft::shmem
