@@ -17,3 +17,4 @@ target_compile_definitions(adapters_test PRIVATE COMPILER="${CMAKE_CXX_COMPILER}
 weft_test_runs(adapters_test weft_command weftd weft-malloc unaware_program unaware_static)
 
 add_subdirectory(libfabric)
+add_subdirectory(shmem)
