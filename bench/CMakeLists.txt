@@ -18,7 +18,7 @@ add_executable(weft-bench
   render.cpp
   entrants/fabric_client.cpp entrants/fabric_endpoint.cpp entrants/libfabric.cpp entrants/loops.cpp
   entrants/plain_code.cpp entrants/plain_socket.cpp entrants/weft.cpp
-  heaps/allocators.cpp heaps/cases.cpp heaps/contest.cpp heaps/runners.cpp mpi/cases.cpp)
+  heaps/allocators.cpp heaps/cases.cpp heaps/contest.cpp heaps/runners.cpp jobs/cases.cpp)
 target_include_directories(weft-bench PRIVATE ${libfabric_INCLUDE_DIRS})
 target_link_libraries(weft-bench PRIVATE
   weft_bench_harness weft_control weft_transports CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -26,7 +26,7 @@ add_dependencies(weft-bench weftd weft_command weft-bench-worker weft-malloc)
 # The limits get the compiler's best. What only parses and prints is not worth its build time.
 set_source_files_properties(entrants/loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")
 set_source_files_properties(fio.cpp json.cpp main.cpp outside.cpp perftest.cpp render.cpp heaps/allocators.cpp
-  heaps/cases.cpp heaps/contest.cpp mpi/cases.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  heaps/cases.cpp heaps/contest.cpp jobs/cases.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(weft-bench-worker heaps/worker/calls.cpp heaps/worker/main.cpp heaps/worker/system.cpp)
 target_include_directories(weft-bench-worker PRIVATE ${PROJECT_SOURCE_DIR})
@@ -36,10 +36,15 @@ target_link_libraries(weft-bench-worker PRIVATE weft_headers Threads::Threads ${
 add_executable(weft-microbench micro/mapped.cpp)
 target_link_libraries(weft-microbench PRIVATE weft_bench_harness benchmark::benchmark)
 
-# Debian's Open MPI, whichever MPI is the default. Without it the MPI cases are left out.
+# Debian's Open MPI, whichever MPI is the default. Without it the MPI and SHMEM cases are left out.
 pkg_check_modules(open_mpi IMPORTED_TARGET ompi-c)
-if(open_mpi_FOUND AND NOT WEFT_SANITIZE)
-  add_executable(weft-bench-mpi mpi/worker.c)
+find_library(WEFT_OSHMEM oshmem HINTS ${open_mpi_LIBRARY_DIRS})
+if(open_mpi_FOUND AND WEFT_OSHMEM AND NOT WEFT_SANITIZE)
+  add_executable(weft-bench-mpi jobs/mpi_worker.c)
   target_link_libraries(weft-bench-mpi PRIVATE PkgConfig::open_mpi)
-  add_dependencies(weft-bench weft-bench-mpi)
+  add_executable(weft-bench-oshmem jobs/shmem_worker.c)
+  target_link_libraries(weft-bench-oshmem PRIVATE ${WEFT_OSHMEM} PkgConfig::open_mpi)
+  add_executable(weft-bench-shmem jobs/shmem_worker.c)
+  target_link_libraries(weft-bench-shmem PRIVATE weft-shmem)
+  add_dependencies(weft-bench weft-bench-mpi weft-bench-oshmem weft-bench-shmem)
 endif()

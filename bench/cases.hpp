@@ -5,7 +5,7 @@
 
 #include "bench/entrants/entrants.hpp"
 #include "bench/heaps/cases.hpp"
-#include "bench/mpi/cases.hpp"
+#include "bench/jobs/cases.hpp"
 #include "bench/outside.hpp"
 #include "bench/target.hpp"
 
@@ -46,7 +46,7 @@ struct Suite {
   std::vector<Gauge> gauges;
   std::vector<heaps::Case> heap_cases;
   std::vector<OutsideCase> outside_cases;
-  std::vector<mpi::Case> mpi_cases;
+  std::vector<jobs::Case> job_cases;
 };
 
 /// `weft-bench compare`

@@ -30,7 +30,7 @@ void keep_matches(Suite& suite, const std::vector<std::string>& patterns) {
   std::erase_if(suite.gauges, unwanted);
   std::erase_if(suite.heap_cases, unwanted);
   std::erase_if(suite.outside_cases, unwanted);
-  std::erase_if(suite.mpi_cases, unwanted);
+  std::erase_if(suite.job_cases, unwanted);
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (used[i]) continue;
     base::fail(Errc::not_found,
@@ -80,14 +80,14 @@ Comparison compare(Suite suite, const CompareOptions& options) {
   if (summary && std::erase_if(suite.heap_cases, [](const auto& row) { return !row.in_summary; }) > 0) {
     found.left_out.emplace_back("the other heap cases and their memory, to be short; add --only heap");
   }
-  if (summary && !std::exchange(suite.mpi_cases, {}).empty())
-    found.left_out.emplace_back("the MPI cases, to be short; add --only mpi");
+  if (summary && !std::exchange(suite.job_cases, {}).empty())
+    found.left_out.emplace_back("the MPI and SHMEM cases, to be short; add --only mpi or --only shmem");
   heaps::keep_possible(suite.heap_cases, found);
-  mpi::keep_possible(suite.mpi_cases, found);
+  jobs::keep_possible(suite.job_cases, found);
   keep_possible(suite.outside_cases, found);
 
   Progress progress(suite.cases.size() + suite.outside_cases.size() + suite.gauges.size() +
-                    suite.heap_cases.size() + (suite.mpi_cases.empty() ? 0 : 1));
+                    suite.heap_cases.size() + (suite.job_cases.empty() ? 0 : 1));
   const auto run_all = [&](const auto& rows) {
     for (const auto& row : rows) {
       progress.begin(row.name);
@@ -107,9 +107,9 @@ Comparison compare(Suite suite, const CompareOptions& options) {
   }
   // From here on this thread only waits for the workers, which it has just woken on its own core.
   if (!found.cases.empty() || !found.gauges.empty()) found.contention = contention();
-  if (!suite.mpi_cases.empty()) {
-    progress.begin("MPI");
-    mpi::run_cases(suite.mpi_cases, found);
+  if (!suite.job_cases.empty()) {
+    progress.begin("MPI and SHMEM");
+    jobs::run_cases(suite.job_cases, found);
   }
   heaps::run_cases(suite.heap_cases, !summary, testbed, progress, found);
   return found;

@@ -110,6 +110,16 @@ TEST_F(Bench, TheProviderRacesOpenMpisOtherWays) {
   EXPECT_THAT(texts(report.at("cases").at(0).at("rivals"), "name"), ElementsAre("Open MPI", "UCX"));
 }
 
+TEST_F(Bench, OpenShmemRacesOpenMpis) {
+  const json report = json::parse(output({"compare", "--quick", "--json", "--only", "shmem"}));
+  if (report.at("cases").empty()) GTEST_SKIP() << report.at("left_out");
+  ASSERT_EQ(report.at("cases").size(), 7U);
+  for (const json& row : report.at("cases")) {
+    expect_measured(row.at("weft"));
+    for (const json& rival : row.at("rivals")) expect_measured(rival);
+  }
+}
+
 TEST_F(Bench, HeapsRaceUnderTheirOwnNamesAndAreWeighed) {
   const json report = json::parse(output({"compare", "--quick", "--json", "--only", "small churn", "--only",
                                           "consumer, malloc", "--only", "python"}));

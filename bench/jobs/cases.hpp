@@ -1,12 +1,12 @@
-// The libfabric provider under Open MPI, beside that MPI's other ways.
+// Jobs that Open MPI's launcher starts: the libfabric provider and OpenSHMEM, each beside Open MPI's own.
 #pragma once
 
 #include "bench/target.hpp"
 
-namespace weft::bench::mpi {
+namespace weft::bench::jobs {
 
-/// How a job of two ranks is started.
-enum class Setup { weft, shared_memory, ucx, weft_on_tcp, tcp };
+/// How a job of two processes is started.
+enum class Setup { weft, shared_memory, ucx, weft_on_tcp, tcp, shmem, shmem_on_tcp, oshmem };
 
 struct Entry {
   Setup setup;
@@ -17,7 +17,7 @@ struct Case {
   struct Rival {
     std::string name;
     Entry entry;
-    Target target;
+    std::optional<Target> target;
   };
 
   std::string name;
@@ -33,4 +33,4 @@ void keep_possible(std::vector<Case>& cases, Comparison& found);
 /// A job is slow to start, so in each round one of each setup does all of its work.
 void run_cases(const std::vector<Case>& cases, Comparison& found);
 
-}  // namespace weft::bench::mpi
+}  // namespace weft::bench::jobs

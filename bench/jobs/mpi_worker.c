@@ -1,24 +1,16 @@
-/* Two MPI ranks that time one another. Usage: CORE0 CORE1 NANOSECONDS WORK...
- * For each work, rank 0 prints its name, the median and the 99th percentile in nanoseconds, and the batch. */
+/* Two MPI ranks that time one another. */
 #define _GNU_SOURCE
 #include <mpi.h>
 #include <sched.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <time.h>
+
+#include "figures.h"
 
 #define WORLD MPI_COMM_WORLD
-enum { large = 1 << 20, window = 64, many = 10000, few = 10, max_samples = 20000, first_idle_tag = 100 };
+enum { large = 1 << 20, window = 64, many = 10000, few = 10, first_idle_tag = 100 };
 
 static int rank;
 static unsigned char *out, *in;
-
-static double now_ns(void) {
-  struct timespec time;
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return (double)time.tv_sec * 1e9 + (double)time.tv_nsec;
-}
 
 static void ping_pong(int size) {
   if (rank == 0) MPI_Send(out, size, MPI_BYTE, 1, 1, WORLD);
@@ -46,10 +38,6 @@ struct work {
   int posted;   /* receives that stand before the timed ones, and match none of them */
   int unexpected;
 };
-
-static int compare(const void* left, const void* right) {
-  return (*(const double*)left > *(const double*)right) - (*(const double*)left < *(const double*)right);
-}
 
 static void check_bytes(const struct work* work, int seed) {
   const int size = work->run == stream ? work->size * window : work->size;
@@ -87,8 +75,7 @@ static void measure(const struct work* work, double turn_ns) {
   }
   check_bytes(work, 1);
   take_samples(work, samples, 20);
-  const double wanted = turn_ns / take_samples(work, samples, 10);
-  const int count = wanted < 10 ? 10 : wanted > max_samples ? max_samples : (int)wanted;
+  const int count = samples_in(turn_ns, take_samples(work, samples, 10));
   take_samples(work, samples, count);
   check_bytes(work, 2);
   for (int i = 0; i < idle_count; ++i) {
@@ -96,9 +83,7 @@ static void measure(const struct work* work, double turn_ns) {
                       : MPI_Recv(NULL, 0, MPI_BYTE, !rank, first_idle_tag + i, WORLD, MPI_STATUS_IGNORE);
   }
   MPI_Waitall(idle_count, idle, MPI_STATUSES_IGNORE);
-  qsort(samples, count, sizeof *samples, compare);
-  if (rank == 0)
-    printf("%s %f %f %d\n", work->name, samples[count / 2], samples[count * 99 / 100], work->batch);
+  if (rank == 0) print_figures(work->name, samples, count, work->batch);
 }
 
 int main(int argc, char** argv) {

@@ -1,4 +1,4 @@
-#include "bench/mpi/cases.hpp"
+#include "bench/jobs/cases.hpp"
 
 #include <algorithm>
 #include <filesystem>
@@ -10,7 +10,7 @@
 #include "bench/harness/child.hpp"
 #include "bench/outside.hpp"
 
-namespace weft::bench::mpi {
+namespace weft::bench::jobs {
 namespace {
 
 // Since a job's start takes a second, its turn can be longer than others'.
@@ -20,6 +20,7 @@ struct Job {
   const char* carrier;
   const char* method;
   Words environment;
+  const char* worker = "weft-bench-mpi";
 };
 
 const Job& job_of(Setup setup) {
@@ -42,7 +43,19 @@ const Job& job_of(Setup setup) {
        {"Open MPI on tcp;ofi_rxm on loopback",
         "pml cm, mtl ofi",
         {"OMPI_MCA_pml=cm", "OMPI_MCA_mtl=ofi", "OMPI_MCA_btl=self",
-         "OMPI_MCA_opal_common_ofi_provider_include=tcp;ofi_rxm"}}}};
+         "OMPI_MCA_opal_common_ofi_provider_include=tcp;ofi_rxm"}}},
+      {Setup::shmem, {"libweft-shmem, mapped", "mpirun", {}, "weft-bench-shmem"}},
+      {Setup::shmem_on_tcp,
+       {"libweft-shmem over tcp;ofi_rxm on loopback",
+        "mpirun",
+        {"WEFT_TRANSPORT=fabric", "WEFT_FABRIC_PROVIDER=tcp;ofi_rxm"},
+        "weft-bench-shmem"}},
+      // With its memory hooks it crashes in shmem_finalize.
+      {Setup::oshmem,
+       {"Open MPI's OpenSHMEM on UCX's shared memory",
+        "spml ucx",
+        {"OMPI_MCA_memory=^patcher", "OMPI_MCA_btl=self,vader", "UCX_NET_DEVICES=lo"},
+        "weft-bench-oshmem"}}};
   return jobs.at(setup);
 }
 
@@ -58,7 +71,7 @@ std::string run_job(Setup setup, const std::set<std::string>& works, const Compa
                 "--oversubscribe",
                 "--bind-to",
                 "none",
-                beside_this_program("weft-bench-mpi"),
+                beside_this_program(job_of(setup).worker),
                 std::to_string(found.cores.client),
                 std::to_string(found.cores.servers),
                 std::to_string(turns_in_a_job * found.schedule.turn.count())};
@@ -91,6 +104,11 @@ std::vector<Case> all_cases() {
                 {Setup::weft, "many_" + what},
                 {{"weft, behind 10", {Setup::weft, "few_" + what}, within_times(2)}}};
   };
+  const auto shmem = [](const std::string& name, const char* work, const std::optional<Target>& target) {
+    return Case{"SHMEM " + name, {Setup::shmem, work}, {{"UCX", {Setup::oshmem, work}, target}}};
+  };
+  Case to_static = shmem("p and quiet, to a static variable", "static_p", std::nullopt);
+  to_static.rivals.push_back({"weft, to the heap", {Setup::shmem, "p"}, std::nullopt});
   return {local("MPI 8-byte latency", "latency", 1.2, 1),
           local("MPI 1 MiB ping-pong", "large", 1.2, 1.2),
           local("MPI stream of 8-byte messages", "rate", 1.2, 1.2),
@@ -98,7 +116,16 @@ std::vector<Case> all_cases() {
           deep("unexpected"),
           remote("MPI between hosts, 8-byte latency", "latency", within_times(1.05)),
           remote("MPI between hosts, 1 MiB ping-pong", "large", within_times(1.05)),
-          remote("MPI between hosts, stream of 8-byte messages", "rate", ratio(3))};
+          remote("MPI between hosts, stream of 8-byte messages", "rate", ratio(3)),
+          shmem("g", "g", ratio(3)),
+          shmem("p and quiet", "p", ratio(3)),
+          to_static,
+          shmem("fetch-and-add", "fetch_add", ratio(3)),
+          shmem("iput of 1024 elements", "iput", ratio(12)),
+          {"SHMEM iput of 1024 elements, over tcp",
+           {Setup::shmem_on_tcp, "iput"},
+           {{"weft, contiguous", {Setup::shmem_on_tcp, "put"}, within_times(1.5)}}},
+          shmem("barrier", "barrier", ratio(1.5))};
 }
 
 void keep_possible(std::vector<Case>& cases, Comparison& found) {
@@ -107,13 +134,13 @@ void keep_possible(std::vector<Case>& cases, Comparison& found) {
   const char* const reason = "a sanitizer is built in";
 #else
   const char* const reason = found.cores.client == found.cores.servers ? "they need two cores"
-                             : !std::filesystem::exists(beside_this_program("weft-bench-mpi")) ||
+                             : !std::filesystem::exists(beside_this_program("weft-bench-oshmem")) ||
                                      !is_installed("mpirun.openmpi", found.cores)
                                  ? "Open MPI is missing; install libopenmpi-dev and build again"
                                  : nullptr;
 #endif
   if (reason == nullptr) return;
-  found.left_out.push_back(fmt::format("the MPI cases, because {}", reason));
+  found.left_out.push_back(fmt::format("the MPI and SHMEM cases, because {}", reason));
   cases.clear();
 }
 
@@ -157,4 +184,4 @@ void run_cases(const std::vector<Case>& cases, Comparison& found) {
   }
 }
 
-}  // namespace weft::bench::mpi
+}  // namespace weft::bench::jobs
