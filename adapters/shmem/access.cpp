@@ -12,7 +12,10 @@ std::byte* bytes_at(const void* address) noexcept {
 TeamContext& context_of(shmem_ctx_t handle) {
   Teams& teams = job().teams();
   if (handle == SHMEM_CTX_INVALID) base::fail(Errc::invalid_argument, "the context is SHMEM_CTX_INVALID");
-  return handle == SHMEM_CTX_DEFAULT ? teams.default_context() : *static_cast<TeamContext*>(handle);
+  if (handle == SHMEM_CTX_DEFAULT) return teams.default_context();
+  if (handle->context == nullptr)
+    base::fail(Errc::invalid_argument, "the context, or its team, has been destroyed");
+  return *handle->context;
 }
 
 void put(Peer peer, void* dest, const void* source, std::size_t size, Until until) {

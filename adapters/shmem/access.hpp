@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "adapters/shmem/job.hpp"
+#include "adapters/shmem/waiter.hpp"
 
 namespace weft::shmem {
 
@@ -17,7 +18,7 @@ struct Peer {
 
 inline Peer on(Context& context, int pe) noexcept { return {&context, pe}; }
 
-/// Refuses SHMEM_CTX_INVALID.
+/// Refuses SHMEM_CTX_INVALID, and one that has been destroyed.
 TeamContext& context_of(shmem_ctx_t handle);
 
 /// The PE is a member of the context's team.
@@ -63,6 +64,13 @@ template <class T>
   return value;
 }
 
+/// Programs spin on reads, and must not keep the writer from running.
+template <class T>
+[[gnu::noinline]] T after_look(const void* place, T value) {
+  note_look(place);
+  return value;
+}
+
 template <class T>
 [[gnu::always_inline]] inline void put_value(Peer peer, T* dest, T value) {
   std::byte* const place = directory.in_place(dest, sizeof value, peer.pe);
@@ -77,7 +85,7 @@ template <class T>
   if (place == nullptr) return get_value_slowly(peer, source);
   std::memcpy(&value, place, sizeof value);
   WEFT_ORDER(__ATOMIC_ACQUIRE);
-  return value;
+  return directory.crowded ? after_look(place, value) : value;
 }
 
 /// No atomic of OpenSHMEM depends on a type's sign, or calculates in floating point.
@@ -124,8 +132,11 @@ template <weft_atomic op, class T>
 [[gnu::always_inline]] inline T fetch(Peer peer, const T* word, T operand = {}, T expected = {}) {
   const auto given = std::bit_cast<Bits<T>>(operand), wanted = std::bit_cast<Bits<T>>(expected);
   Bits<T>* const place = word_in_place(word, peer.pe);
-  return std::bit_cast<T>(place != nullptr ? apply<op>(place, given, wanted)
-                                           : atomic_slowly(peer, word, op, given, wanted));
+  if (place == nullptr) return std::bit_cast<T>(atomic_slowly(peer, word, op, given, wanted));
+  const Bits<T> previous = apply<op>(place, given, wanted);
+  const bool idle = op == WEFT_ATOMIC_LOAD || (op == WEFT_ATOMIC_COMPARE_SWAP && previous != wanted) ||
+                    (op == WEFT_ATOMIC_EXCHANGE && previous == given);
+  return std::bit_cast<T>(idle && directory.crowded ? after_look(place, previous) : previous);
 }
 
 /// `result` has that once the context is drained.

@@ -26,12 +26,14 @@ struct Board {
   using Ticket = std::array<char, 4096>;
 
   std::array<TeamWords, max_teams> teams;
+  TeamWords parting;                         ///< of shmem_finalize, which so releases no other barrier
   std::array<Ticket, max_segments> tickets;  ///< of this PE's segments, each ended by a NUL
+  std::uint64_t finalizing;                  ///< this PE takes part in no other collective
   std::uint64_t farewell;                    ///< the PE before this one is leaving in good order
   std::uint64_t exit_order;                  ///< from shmem_global_exit: the status, and bit 32
   std::uint64_t flushed;                     ///< this PE has obeyed that, and waits for the next
   std::uint64_t dismissed;
 };
-static_assert(sizeof(Board) == 106560);
+static_assert(sizeof(Board) == 106880);
 
 }  // namespace weft::shmem

@@ -4,9 +4,6 @@
 #include "adapters/shmem/space.hpp"
 #include "runtime/queue.hpp"
 
-/// The handle of the C interface.
-struct weft_shmem_ctx {};
-
 namespace weft::shmem {
 
 /// When a call returns.
@@ -30,7 +27,7 @@ struct Signal {
 
 /// Thread-safe. It takes symmetric addresses and PEs of the world, whether they are mapped or not. A call
 /// throws weft::Error if its arguments are wrong, and if it finds that any operation has failed.
-class Context : public weft_shmem_ctx {
+class Context {
  public:
   explicit Context(Space& space);
 

@@ -16,10 +16,11 @@ struct Segment {
   std::atomic<const weft_region*>* regions = nullptr;
 };
 
-/// Only the Space writes it.
+/// Only the Space changes it, once the job has started.
 struct Directory {
   int self = -1;
   int pe_count = 0;
+  bool crowded = false;  ///< as in the Roll
   /// The default heap comes first, and the global variables next.
   std::array<Segment, max_segments> segments;
 

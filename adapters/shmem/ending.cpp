@@ -4,6 +4,8 @@
 
 #include <atomic>
 #include <cstdio>
+#include <fstream>
+#include <iostream>
 #include <thread>
 
 #include "adapters/shmem/heaps.hpp"
@@ -17,7 +19,7 @@ using namespace std::chrono_literals;
 Launcher* launcher = nullptr;
 bool owns_launcher = false;
 std::atomic<bool> ending = false;
-thread_local bool ends_it = false;
+thread_local std::optional<int> status_to_end_with;
 
 }  // namespace
 
@@ -36,20 +38,34 @@ void say(std::string_view line) noexcept {
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
 }
 
-void begin_ending() noexcept {
-  if (!ending.exchange(true)) ends_it = true;
-  while (!ends_it) pause();
+void begin_ending(int status) noexcept {
+  if (!ending.exchange(true)) status_to_end_with = status;
+  while (!status_to_end_with) pause();
 }
 
 bool is_ending() noexcept { return ending; }
 
-// Unlike fflush, and like exit, it takes no stream's lock.
-void flush_streams() noexcept { fcloseall(); }
+void cut_short_if_ending() noexcept {
+  if (!status_to_end_with) return;
+  flush_streams();
+  if (owns_launcher) launcher->leave();
+  _exit(*status_to_end_with);
+}
+
+void flush_streams() noexcept {
+  // Streams that are not tied to C's have buffers of their own. A tied one would take C's lock.
+  for (std::ostream* stream : {&std::cout, &std::clog}) {
+    if (dynamic_cast<std::filebuf*>(stream->rdbuf()) != nullptr) stream->rdbuf()->pubsync();
+  }
+  // Unlike fflush, and like exit, it takes no stream's lock.
+  fcloseall();
+}
 
 void fail_job(std::string_view call, const std::exception& error) noexcept {
+  cut_short_if_ending();
   // The PE that knows the cause must get to name it before the launcher kills it.
   if (dynamic_cast<const FailedElsewhere*>(&error) != nullptr) std::this_thread::sleep_for(1s);
-  begin_ending();
+  begin_ending(EXIT_FAILURE);
   flush_streams();
   say(fmt::format("{}: {}", call, error.what()));
   if (owns_launcher) launcher->abort(EXIT_FAILURE);

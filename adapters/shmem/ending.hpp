@@ -18,8 +18,10 @@ void disown_launcher() noexcept;
 void say(std::string_view line) noexcept;
 
 /// Returns to the first thread that calls it, and never to another.
-void begin_ending() noexcept;
+void begin_ending(int status) noexcept;
 bool is_ending() noexcept;
+/// On the thread that ends the process, where an exit handler would wait for PEs that are gone: exits now.
+void cut_short_if_ending() noexcept;
 
 /// Writes what the program has buffered. Another thread may be blocked in stdio meanwhile.
 void flush_streams() noexcept;

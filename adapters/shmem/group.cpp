@@ -44,6 +44,12 @@ Group Group::of_active_set(Context& context, int start, int log_stride, int size
   return {context, start, stride, size, distance / stride, *reinterpret_cast<SyncWords*>(sync)};
 }
 
+bool Group::has_left(int pe) const {
+  Board& board = job().space().board();
+  return &words_ != &board.parting &&
+         shmem::fetch<WEFT_ATOMIC_LOAD>(on(context_, pe), &board.finalizing) != 0;
+}
+
 // By dissemination: in each round a member tells the one that is twice as far ahead as in the last.
 void Group::barrier() const {
   const std::uint64_t due = barriers_ != nullptr ? ++*barriers_ : 1;
@@ -51,7 +57,15 @@ void Group::barrier() const {
   for (std::int64_t distance = 1; distance < size_; distance *= 2, ++arrivals) {
     update<WEFT_ATOMIC_ADD>(on(context_, pe_of(in_turn(distance))), arrivals, std::uint64_t{1});
     const std::atomic_ref own(*arrivals);
-    await([&] { return own >= due; });
+    for (Waiter waiter; own < due;) {
+      waiter.pause();
+      if (!waiter.is_long()) continue;
+      // What it had sent before it said so has arrived.
+      const int awaited = pe_of(in_turn(size_ - distance));
+      if (has_left(awaited) && own < due)
+        base::fail(Errc::peer_lost, "PE {} has exited or called shmem_finalize, and will not take part",
+                   awaited);
+    }
     if (barriers_ == nullptr) --own;
   }
   context_.drain();

@@ -62,6 +62,7 @@ class Group {
   }
   /// Each member starts with itself, so that they do not all ask the same one at once.
   int in_turn(std::int64_t step) const noexcept { return static_cast<int>((self_ + step) % size_); }
+  bool has_left(int pe) const;
   void fetch(void* dest, const void* source, std::size_t size, int member) const;
   void finish() const;
   void reduce_share(std::byte* dest, const std::byte* source, std::size_t size,

@@ -8,7 +8,7 @@
 namespace weft::shmem {
 namespace {
 
-enum class Stage { before, running, after, forked };
+enum class Stage { before, running, after, exited, forked };
 
 std::atomic<Stage> stage = Stage::before;
 Job* inherited = nullptr;  // keeps a leak checker from reporting the parent's
@@ -26,7 +26,9 @@ void at_exit(int status, void* /*argument*/) {
   if (stage == Stage::running && status != 0)
     return say(fmt::format("exits with status {} before shmem_finalize", status));
   try {
+    const bool implied = stage == Stage::running;
     Job::finish();
+    if (implied) stage = Stage::exited;
   } catch (const std::exception& error) {
     fail_job("exit", error);
   }
@@ -39,7 +41,9 @@ Job::Job(Launcher& launcher, base::Config config)
     : space_(open_own_runtime(std::move(config)), launcher.rank(), launcher.size()),
       roll_(call_roll(launcher, space_)),
       teams_(space_, roll_.neighbours),
-      watcher_(space_, teams_) {}
+      watcher_(space_, teams_) {
+  directory.crowded = roll_.crowded;
+}
 
 void Job::start() {
   if (stage == Stage::running) return;
@@ -60,18 +64,21 @@ void Job::start() {
 }
 
 void Job::finish() {
-  if (stage != Stage::running) return;
+  if (stage != Stage::running || is_ending()) return;
   Job& job = *running;
   job.teams_.drain();
-  job.teams_.world().barrier();
+  std::atomic_ref(job.space_.board().finalizing) = 1;
+  job.teams_.parting().barrier();
   // Every PE is here now, and none has anything outstanding. The first may be gone before its answer arrives.
   job.teams_.default_context().forgive();
   job.watcher_.bid_farewell();
-  job.teams_.world().barrier();
+  job.teams_.parting().barrier();
   job.watcher_.stop();
   stage = Stage::after;
   delete running.exchange(nullptr);
 }
+
+bool Job::was_finished_by_exit() noexcept { return stage == Stage::exited; }
 
 void Job::on_fork() noexcept {
   stage = Stage::forked;
@@ -84,7 +91,9 @@ void Job::refuse() {
   base::fail(stage == Stage::forked ? Errc::forked : Errc::invalid_argument, "{}",
              stage == Stage::before  ? "shmem_init has not been called"
              : stage == Stage::after ? "shmem_finalize has been called"
-                                     : "a forked child is no PE");
+             : stage == Stage::exited
+                 ? "the exit has implied shmem_finalize; register this handler after shmem_init"
+                 : "a forked child is no PE");
 }
 
 }  // namespace weft::shmem

@@ -13,12 +13,13 @@ class Job {
   /// Both are collective, do nothing the second time, and throw weft::Error.
   static void start();
   static void finish();
+  /// Exit handlers that are older than the job run after that.
+  static bool was_finished_by_exit() noexcept;
 
   Space& space() noexcept { return space_; }
   Teams& teams() noexcept { return teams_; }
   Heaps& heaps() noexcept { return *heaps_; }
   Watcher& watcher() noexcept { return watcher_; }
-  bool is_crowded() const noexcept { return roll_.crowded; }
 
  private:
   friend Job& job();

@@ -29,7 +29,9 @@ void TeamContext::refuse(int member) const {
 }
 
 Teams::Teams(Space& space, std::vector<int> neighbours)
-    : space_(space), world_(enter(world_slot, every_pe(), {})), default_context_(space, world_) {
+    : space_(space),
+      world_(enter(world_slot, every_pe(), {})),
+      default_context_(space, world_, handles_.emplace_back()) {
   enter(shared_slot, std::move(neighbours), {});
   taken_.set(world_slot).set(shared_slot);
 }
@@ -107,9 +109,10 @@ void Teams::destroy(Team& team) {
   taken_.reset(slot);
 }
 
-TeamContext& Teams::create_context(const Team& team) {
+shmem_ctx_t Teams::create_context(const Team& team) {
   const std::scoped_lock lock(mutex_);
-  return contexts_.emplace_back(space_, team);
+  contexts_.emplace_back(space_, team, handles_.emplace_back());
+  return &handles_.back();
 }
 
 void Teams::destroy(TeamContext& context) {

@@ -4,10 +4,20 @@
 #include <weft/shmem/shmem.h>
 
 #include <bitset>
+#include <deque>
 #include <list>
 
 #include "adapters/shmem/context.hpp"
 #include "adapters/shmem/group.hpp"
+
+namespace weft::shmem {
+class TeamContext;
+}
+
+/// The handle of the C interface. It outlives its context, so that a late use is noticed.
+struct weft_shmem_ctx {
+  weft::shmem::TeamContext* context;
+};
 
 namespace weft::shmem {
 
@@ -25,7 +35,13 @@ struct Team {
 
 class TeamContext : public Context {
  public:
-  TeamContext(Space& space, const Team& team) : Context(space), team_(team) {}
+  TeamContext(Space& space, const Team& team, weft_shmem_ctx& handle)
+      : Context(space), team_(team), handle_(handle) {
+    handle.context = this;
+  }
+  TeamContext(const TeamContext&) = delete;
+  TeamContext& operator=(const TeamContext&) = delete;
+  ~TeamContext() { handle_.context = nullptr; }
 
   const Team& team() const noexcept { return team_; }
 
@@ -40,6 +56,7 @@ class TeamContext : public Context {
   [[noreturn]] void refuse(int member) const;
 
   const Team& team_;
+  weft_shmem_ctx& handle_;
 };
 
 /// Thread-safe, but one team is in one collective at a time. Its calls throw weft::Error.
@@ -62,13 +79,17 @@ class Teams {
   Team* find(shmem_team_t handle);
   Group group_of(Team& team) noexcept;
   Group world() noexcept { return group_of(world_); }
+  /// The world, for shmem_finalize alone.
+  Group parting() noexcept {
+    return {default_context_, world_.members, world_.self, space_.board().parting, parting_barriers_};
+  }
 
   /// Collective over the parent, whose members' choices are equal or disjoint. Gives SHMEM_TEAM_INVALID to
   /// a PE that is not in its own choice. Gives none to all, if some PE is in too many teams.
   std::optional<shmem_team_t> split(Team& parent, const Choice& choice);
   void destroy(Team& team);
 
-  TeamContext& create_context(const Team& team);
+  shmem_ctx_t create_context(const Team& team);
   void destroy(TeamContext& context);
 
   /// Both for every context. The first never waits, and is false if nothing is outstanding.
@@ -82,7 +103,9 @@ class Teams {
   Space& space_;
   std::array<std::optional<Team>, max_teams> teams_;  // by the slot, which is the same at every member
   Team& world_;
+  std::deque<weft_shmem_ctx> handles_;
   TeamContext default_context_;
+  std::uint64_t parting_barriers_ = 0;
 
   std::mutex mutex_;
   std::bitset<max_teams> taken_;

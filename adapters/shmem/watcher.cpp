@@ -64,7 +64,7 @@ std::optional<std::uint64_t> Watcher::try_atomic(std::uint64_t& word, weft_atomi
 void Watcher::bid_farewell() { try_atomic(space_.board().farewell, WEFT_ATOMIC_EXCHANGE, 1, neighbour(1)); }
 
 void Watcher::exit_globally(int status) noexcept {
-  begin_ending();
+  begin_ending(status);
   Board& board = space_.board();
   flush_streams();
   say(fmt::format("shmem_global_exit ends the job with status {}", status));
@@ -86,7 +86,7 @@ void Watcher::exit_globally(int status) noexcept {
 
 // The program's threads run on, so its exit handlers cannot.
 void Watcher::obey(int status) noexcept {
-  begin_ending();
+  begin_ending(status);
   Board& board = space_.board();
   flush_streams();
   std::atomic_ref(board.flushed) = 1;

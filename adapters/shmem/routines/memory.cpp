@@ -29,7 +29,7 @@ void* allocate_zeroed(std::size_t count, std::size_t size) {
 }
 
 void release(void* block) {
-  if (block == nullptr) return;
+  if (block == nullptr || Job::was_finished_by_exit()) return;
   Heap& heap = job().heaps().owner_of(block);
   barrier();
   heap.free(block);

@@ -85,7 +85,7 @@ int create_context(shmem_team_t handle, long options, shmem_ctx_t* result) {
   if (team == nullptr || (options & ~(SHMEM_CTX_SERIALIZED | SHMEM_CTX_PRIVATE | SHMEM_CTX_NOSTORE)) != 0)
     return refused;
   try {
-    *result = &job().teams().create_context(*team);
+    *result = job().teams().create_context(*team);
   } catch (const std::bad_alloc&) {
     return refused;
   }

@@ -51,10 +51,22 @@ TEST_P(ShmemJob, GlobalExitGivesEveryPeItsStatusAndLosesNoOutput) {
 }
 
 TEST_P(ShmemJob, ReturningFromMainFinalizes) {
-  for (const Result& result : play("implicit", 3)) {
-    EXPECT_EQ(result.status, 0);
-    EXPECT_EQ(result.err, "");
+  for (const char* scene : {"implicit", "old_handler"}) {
+    for (const Result& result : play(scene, 3)) {
+      EXPECT_EQ(result.status, 0);
+      EXPECT_EQ(result.err, "");
+    }
   }
+}
+
+TEST_P(ShmemJob, APeThatReturnsEarlyPassesNoBarrierForTheOthers) {
+  const std::vector<Result> results = play("deserter", 2);
+  EXPECT_THAT(results[1].err, HasSubstr("shmem_barrier_all: PE 0 has exited or called shmem_finalize"));
+  for (const Result& result : results) EXPECT_EQ(result.status, 1);
+}
+
+TEST_P(ShmemJob, PesThatSpinOnReadsLetEachOtherRun) {
+  for (const Result& result : play("token", 4)) EXPECT_EQ(result.out, "300\n") << result.err;
 }
 
 TEST_P(ShmemJob, AForkedChildHasItsOwnVariablesAndIsNoPe) {
@@ -104,6 +116,7 @@ TEST_P(ShmemJob, AMistakeNamesItsCallAndEndsTheJob) {
       {"reduce", "shmem_long_sum_reduce: the address"},
       {"active_set", "shmem_barrier: PE_start 0, logPE_stride 0 and PE_size 9 are no active set"},
       {"context", "shmem_ctx_long_p: the context is SHMEM_CTX_INVALID"},
+      {"dead_context", "shmem_ctx_long_p: the context, or its team, has been destroyed"},
       {"world", "shmem_team_destroy: a predefined team"},
       {"member", "shmem_ctx_long_g: there is no PE 7; the context's team has PEs 0 to 1"},
       {"mask", "shmem_team_split_strided: the mask is not 0, but config is NULL"}};

@@ -1,5 +1,7 @@
 /* Usage: shmem_scenes SCENE. Programs that end badly, or that ask about one thing. */
 #define _GNU_SOURCE
+/* Old programs have this, which is also a part of routines' names. */
+#define uint64 uint64_t
 #include <pthread.h>
 #include <shmemx.h>
 #include <signal.h>
@@ -39,6 +41,8 @@ static void make_a_mistake(long* block) {
   if (is("reduce")) shmem_long_sum_reduce(SHMEM_TEAM_WORLD, &local, &word, 1);
   if (is("active_set")) shmem_barrier(0, 0, 9, psync);
   if (is("context")) shmem_ctx_long_p(SHMEM_CTX_INVALID, &word, 1, 0);
+  if (is("dead_context") && shmem_ctx_create(0, &ctx) == 0)
+    shmem_ctx_destroy(ctx), shmem_ctx_long_p(ctx, &word, 1, 0);
   if (is("world")) shmem_team_destroy(SHMEM_TEAM_WORLD);
   if (is("member") && shmem_team_create_ctx(SHMEM_TEAM_WORLD, 0, &ctx) == 0) shmem_ctx_long_g(ctx, &word, 7);
   if (is("mask")) shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, 1, NULL, SHMEM_TEAM_NUM_CONTEXTS, &team);
@@ -87,6 +91,7 @@ static void use_pool(int right) {
   long* const block = shmemx_heap_malloc(heap, sizeof *block);
   uint64_t* const signal = (uint64_t*)&word;
   const long value = 11;
+  shmem_uint64_atomic_add(signal, 0, right);
   shmem_long_put_signal(block, &value, 1, signal, 1, SHMEM_SIGNAL_SET, right);
   shmem_signal_wait_until(signal, SHMEM_CMP_EQ, 1);
   printf("%ld\n", *block);
@@ -95,9 +100,26 @@ static void use_pool(int right) {
   shmem_barrier_all();
 }
 
+static void* kept;
+static void clean_up(void) { shmem_free(kept), shmem_finalize(); }
+
+/* Each PE spins in another way until the token comes. */
+static void pass_a_token(int me, int right) {
+  for (long lap = 1; lap <= 300; ++lap) {
+    if (me == 0) shmem_long_atomic_set(&word, lap, right);
+    while ((me % 3 == 0   ? shmem_long_atomic_fetch(&word, me)
+            : me % 3 == 1 ? shmem_long_g(&word, me)
+                          : shmem_long_atomic_compare_swap(&word, lap, lap, me)) != lap)
+      continue;
+    if (me != 0) shmem_long_atomic_set(&word, lap, right);
+  }
+  printf("%ld\n", word);
+}
+
 int main(int argc, char** argv) {
   scene = argc > 1 ? argv[1] : "";
   if (is("early")) shmem_long_p(&word, 1, 0);
+  if (is("old_handler")) atexit(clean_up);
   pthread_atfork(NULL, NULL, note_child);
   is("implicit") ? start_pes(0) : shmem_init();
   const int me = shmem_my_pe(), pes = shmem_n_pes(), right = (me + 1) % pes;
@@ -106,6 +128,10 @@ int main(int argc, char** argv) {
 
   if (is("hello") || is("global_exit") || is("global_exit_0") || is("all_exit"))
     printf("PE %d of %d\n", me, pes);
+  kept = block;
+  if (is("old_handler") || (is("deserter") && me == 0)) return 0;
+  if (is("global_exit_0")) atexit(clean_up);
+  if (is("token")) pass_a_token(me, right);
   if (is("fork")) fork_a_child(right);
   if (is("many")) use_many(me, pes);
   if (is("pool")) use_pool(right);

@@ -91,8 +91,8 @@
   WEFT_SHMEM_PAIR(X, T, NAME, __VA_ARGS__, int pe) \
   WEFT_SHMEM_PAIR(X, void, NAME##_nbi, T* fetch, __VA_ARGS__, int pe)
 #define WEFT_SHMEM_UPDATE(X, N, OP, T) \
-  WEFT_SHMEM_PAIR(X, void, N##_atomic##OP, T* dest, T value, int pe) \
-  WEFT_SHMEM_FETCHING(X, N##_atomic_fetch##OP, T, T* dest, T value)
+  WEFT_SHMEM_PAIR(X, void, N##OP, T* dest, T value, int pe) \
+  WEFT_SHMEM_FETCHING(X, N##_fetch##OP, T, T* dest, T value)
 #define WEFT_SHMEM_EXTENDED_AMO(X, N, T) \
   WEFT_SHMEM_PAIR(X, void, N##_atomic_set, T* dest, T value, int pe) \
   WEFT_SHMEM_FETCHING(X, N##_atomic_fetch, T, const T* source) \
@@ -101,9 +101,9 @@
   WEFT_SHMEM_PAIR(X, void, N##_atomic_inc, T* dest, int pe) \
   WEFT_SHMEM_FETCHING(X, N##_atomic_fetch_inc, T, T* dest) \
   WEFT_SHMEM_FETCHING(X, N##_atomic_compare_swap, T, T* dest, T cond, T value) \
-  WEFT_SHMEM_UPDATE(X, N, _add, T)
+  WEFT_SHMEM_UPDATE(X, N##_atomic, _add, T)
 #define WEFT_SHMEM_BITWISE_AMO(X, N, T) \
-  WEFT_SHMEM_UPDATE(X, N, _and, T) WEFT_SHMEM_UPDATE(X, N, _or, T) WEFT_SHMEM_UPDATE(X, N, _xor, T)
+  WEFT_SHMEM_UPDATE(X, N##_atomic, _and, T) WEFT_SHMEM_UPDATE(X, N##_atomic, _or, T) WEFT_SHMEM_UPDATE(X, N##_atomic, _xor, T)
 
 /* Waits and tests. */
 #define WEFT_SHMEM_WAIT_ONE(X, N, T) \
