@@ -35,7 +35,8 @@ struct PoolConfig {
   std::vector<std::string> trusted{};  ///< further tenants that may map the device
   bool block = false;                  ///< its leases are NVMe namespaces
   std::uint32_t block_bytes = 512;
-  bool mappable = true;  ///< false for a chunk that no other process will map, and that so needs no file
+  std::string health_file{};  ///< while it is there and not empty, the agent reports the pool as degraded
+  bool mappable = true;       ///< false for a chunk that no other process will map, and that so needs no file
 
   bool on_device() const noexcept { return !device.empty() || !cxl.empty(); }
   /// Whether a store holds its leases, which only an agent opens.

@@ -247,6 +247,7 @@ constexpr auto keys = std::to_array<ConfigKey>({
      [](Config& c, Text v) { c.pools.back().size_bytes = positive(parse_size(v)); }},
     {"pool", "node", nullptr, plain, [](Config& c, Text v) { c.pools.back().node = parse_count(v); }},
     {"pool", "directory", nullptr, guarded_path, [](Config& c, Text v) { c.pools.back().directory = v; }},
+    {"pool", "health_file", nullptr, guarded_path, [](Config& c, Text v) { c.pools.back().health_file = v; }},
     {"pool", "huge_pages", nullptr, plain,
      [](Config& c, Text v) { c.pools.back().huge_pages = parse_huge_pages(v); }},
     {"pool", "persistent", nullptr, plain,

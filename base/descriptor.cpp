@@ -61,6 +61,8 @@ json copy_to_json(const Copy& copy) {
   json object{
       {"Server", fmt::format("{:016x}", copy.server)}, {"Host", copy.host}, {"Rails", std::move(rails)}};
   if (copy.guarded) object["Guarded"] = true;
+  if (copy.ordering != Ordering::none)
+    object["Ordering"] = copy.ordering == Ordering::moving ? "Moving" : "Mirrored";
   if (const std::optional<Namespace>& space = copy.space) {
     object["Namespace"] = {{"SubsystemNQN", space->subsystem},
                            {"Id", space->id},
@@ -104,6 +106,8 @@ Copy parse_copy(const json& object) {
     if (kind == rail_kinds.end()) continue;
     copy.rails.push_back({static_cast<Rail::Kind>(kind - rail_kinds.begin()), string(rail, "Address")});
   }
+  if (object.contains("Ordering"))
+    copy.ordering = string(object, "Ordering") == "Mirrored" ? Ordering::mirrored : Ordering::moving;
   if (object.contains("Namespace"))
     copy.space = parse_namespace(property(object, "Namespace", json::value_t::object));
   if (object.contains("Device")) {

@@ -51,6 +51,9 @@ struct DeviceRange {
   friend bool operator==(const DeviceRange&, const DeviceRange&) = default;
 };
 
+/// Why a server has to see every write, so that the memory is neither mapped nor written one-sided.
+enum class Ordering : std::uint8_t { none, moving, mirrored };
+
 /// One server's copy of an extent.
 struct Copy {
   std::uint64_t server = 0;  ///< random, and new each time that a server starts
@@ -59,6 +62,7 @@ struct Copy {
   bool guarded = false;  ///< it has no local rail because this holder is not trusted with the device
   std::optional<Namespace> space{};  ///< of a block region
   std::optional<DeviceRange> device{};
+  Ordering ordering = Ordering::none;
 
   friend bool operator==(const Copy&, const Copy&) = default;
 };

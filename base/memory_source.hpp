@@ -7,6 +7,7 @@
 
 #include "base/config.hpp"
 #include "base/descriptor.hpp"
+#include "base/error.hpp"
 #include "base/label.hpp"
 
 namespace weft::base {
@@ -27,6 +28,30 @@ struct Grantee {
   Rights rights = Rights::read;
   Reach reach = Reach::any_path;
   std::string lease{};  ///< its id, which stays the same if the chunk is opened to it again after a restart
+};
+
+/// A further copy of a chunk, which the chunk's server keeps up to date through a *feed*.
+struct Follower {
+  std::string id;
+  std::optional<Descriptor> intake{};  ///< from `follow`, unless the feed exists
+  /// It has all that the chunk has, and may take its place. So no write completes without it.
+  bool whole = false;
+};
+
+/// The terms on which a chunk serves its holders.
+struct Leadership {
+  std::uint64_t epoch = 1;
+  Ordering ordering = Ordering::none;
+  std::vector<Follower> followers{};
+  bool handed_over = false;  ///< the chunk that it has followed so far is known to serve no more
+};
+
+struct FeedReport {
+  enum class State { copying, whole, broken };
+
+  std::string follower;
+  State state;
+  std::uint64_t copied_bytes;
 };
 
 /// Thread-safe. Its calls throw weft::Error.
@@ -69,6 +94,19 @@ class MemorySource {
 
   /// Revokes the chunk's grants and gives it up, for good also if it was kept. An unknown chunk is ignored.
   virtual void destroy(ChunkId chunk) = 0;
+
+  // Mirrors and moves. One chunk gets one of the first two calls at a time.
+
+  /// The chunk stops serving, once its followers have all that it has, and awaits a feed at the descriptor.
+  virtual Descriptor follow(ChunkId /*chunk*/) { refuse_copies(); }
+  /// If the chunk has followed another, this first cuts that off, and waits until it can no longer serve.
+  virtual void lead(ChunkId /*chunk*/, const Leadership& /*terms*/) { refuse_copies(); }
+  virtual std::vector<FeedReport> feeds() { return {}; }
+  /// Gives one of `grant`'s descriptors the epoch and the rails that it has now.
+  virtual void update(Descriptor& /*descriptor*/) const {}
+
+ private:
+  [[noreturn]] static void refuse_copies() { fail(Errc::unsupported, "only memory is mirrored or moved"); }
 };
 
 }  // namespace weft::base

@@ -13,10 +13,11 @@ configure_file(service/foreign/shapes_text.cpp.in shapes_text.cpp @ONLY)
 # What only weftd links: the service and the agents.
 weft_layer(control_daemon
   agents/cxl.cpp agents/enrolment.cpp agents/hardware.cpp agents/hardware_tree.cpp
-  agents/memory_tree.cpp agents/pool_agent.cpp agents/pool_tree.cpp agents/storage_tree.cpp
+  agents/memory_tree.cpp agents/pool_agent.cpp agents/pool_tree.cpp agents/roles.cpp agents/storage_tree.cpp
   redfish/loop.cpp redfish/protocol.cpp redfish/resources.cpp redfish/tls.cpp
   service/actions.cpp service/broker.cpp service/estate.cpp service/reconciliation.cpp service/service.cpp
-  service/sqlite_store.cpp service/state_directory.cpp service/tree.cpp
+  service/drains.cpp service/followers.cpp service/sqlite_store.cpp service/state_directory.cpp service/tree.cpp
+  service/warden.cpp
   service/access/accounts.cpp service/access/passwords.cpp service/access/sessions.cpp
   service/access/tenants.cpp
   service/agents/agent_link.cpp service/agents/aggregation.cpp service/agents/atlas.cpp

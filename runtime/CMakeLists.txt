@@ -2,6 +2,7 @@ weft_layer(runtime
   api/arena.cpp
   api/boundary.cpp
   api/heap.cpp
+  api/paged.cpp
   api/persistent_heap.cpp
   api/place.cpp
   api/program.cpp
@@ -17,11 +18,23 @@ weft_layer(runtime
   lease_memory.cpp
   links.cpp
   mapped_route.cpp
+  paging/area.cpp
+  paging/cache.cpp
+  paging/eviction.cpp
+  paging/faults.cpp
+  paging/hints.cpp
+  paging/pager.cpp
+  paging/streams.cpp
+  paging/view.cpp
+  pursuer.cpp
+  pursuit.cpp
   queue.cpp
   region.cpp
   route.cpp
   runtime.cpp
   steward.cpp
+  strays.cpp
+  visitors.cpp
   window_route.cpp)
 target_link_libraries(weft_runtime PUBLIC weft_allocator weft_control weft_transports PRIVATE Boost::headers)
 

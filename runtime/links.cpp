@@ -95,11 +95,11 @@ bool Links::open_alarm() noexcept {
   return true;
 }
 
-int Links::arm(bool ready) noexcept {
+int Links::arm(Clock::duration most) noexcept {
   if (birth_.inherited() || (!epoll_ && !open_alarm())) return -1;
   context_.event_driven = true;
   std::optional<Clock::duration> limit;
-  if (ready) limit.emplace();
+  if (most != Clock::duration::max()) limit = most;
   each_link([&](auto& link) {
     // An idle link's descriptor would stay readable after its server had gone. Adding twice is harmless.
     epoll_event event{.events = EPOLLIN};

@@ -43,12 +43,13 @@ class Links {
     return all;
   }
   bool inherited() const noexcept { return birth_.inherited(); }
+  Clock::duration timeout() const noexcept { return context_.timeout; }
 
   /// Until it is time to poll, or for `limit`.
   void sleep(Clock::duration limit) noexcept;
-  /// Returns a descriptor that is readable when it is time to poll, or at once if `ready`; -1 if it
-  /// cannot make one.
-  int arm(bool ready) noexcept;
+  /// Returns a descriptor that is readable when it is time to poll, or after `most`; -1 if it cannot make
+  /// one.
+  int arm(Clock::duration most) noexcept;
 
  private:
   link::Rails& rails_for(const tether::Attachments& attachments);

@@ -20,6 +20,8 @@ std::span<std::byte> map_stored(Route& route, int fd, const Terms& terms) {
 }  // namespace
 
 std::string why_not_mappable(const base::Copy& copy) {
+  if (copy.ordering == base::Ordering::mirrored) return "it is mirrored";
+  if (copy.ordering == base::Ordering::moving) return "it is being moved";
   if (copy.host != base::host_identity())
     return "its memory is on another host, or in another network namespace";
   if (copy.guarded)

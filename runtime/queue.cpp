@@ -59,13 +59,15 @@ void Queue::advance_until(Done done) noexcept {
     if (advance()) {
       patience.renew();
     } else if (!patience.keep_polling(Clock::now())) {
-      links_.sleep(Clock::duration::max());
+      links_.sleep(longest_sleep());
     }
   }
 }
 
 bool Queue::advance() noexcept {
   const bool moved = links_.poll();
+  if (!strays_.empty()) [[unlikely]]
+    send_strays();
   return collect() || moved;
 }
 
@@ -75,6 +77,7 @@ bool Queue::collect() noexcept {
   do {
     while (!links_.ended().empty()) {
       Task& task = links_.ended().pop();
+      if (task.status != WEFT_OK && keep_as_stray(task)) continue;
       if (&task == blocking_) {
         blocking_ = nullptr;
       } else {
@@ -90,25 +93,32 @@ bool Queue::collect() noexcept {
 Status Queue::execute(const weft_op& op) noexcept {
   std::uint64_t size = 0;
   if (const Status status = admit(op, size)) return refuse(status);
-  const Region& region = region_of(op.region);
-  if (!region.is_mapped()) return execute_remotely(op, size);
-
-  std::uint16_t step = 0;
-  const Status status = program::execute(op, size, region.memory(), step);
-  return status == WEFT_OK ? status : fail_in_place(status, step);
+  {
+    const Region& region = region_of(op.region);
+    const Visit visit(*this, region.view);
+    if (const Route& route = region.route(); route.is_mapped()) {
+      std::uint16_t step = 0;
+      const Status status = program::execute(op, size, route.memory, step);
+      return status == WEFT_OK ? status : fail_in_place(status, step);
+    }
+  }
+  return execute_remotely(op, size);
 }
 
 Status Queue::run(const weft_region* region, weft_chain* chain) noexcept {
   auto* const built = static_cast<program::Chain*>(chain);
   // An open view stands for a mapped region whose lease has not ended.
-  if (region == nullptr || built == nullptr || !built->complete() ||
-      !weft_view_covers(&region->view, 0, 0, 1)) {
-    return execute({.kind = WEFT_OP_CHAIN, .region = region, .chain = chain});
+  if (region != nullptr && built != nullptr && built->complete() &&
+      weft_view_covers(&region->view, 0, 0, 1)) {
+    const Visit visit(*this, region->view);
+    if (const Route& route = region_of(region).route(); route.is_mapped()) [[likely]] {
+      built->reset();
+      std::uint16_t step = 0;
+      const Status status = program::run(*built, route.memory, step);
+      return status == WEFT_OK ? status : fail_in_place(status, step);
+    }
   }
-  built->reset();
-  std::uint16_t step = 0;
-  const Status status = program::run(*built, region_of(region).memory(), step);
-  return status == WEFT_OK ? status : fail_in_place(status, step);
+  return execute({.kind = WEFT_OP_CHAIN, .region = region, .chain = chain});
 }
 
 Status Queue::fail_in_place(Status status, std::uint16_t step) noexcept {
@@ -142,11 +152,14 @@ Status Queue::transfer(const weft_region* region, std::uint64_t offset, void* bu
 [[gnu::noinline]] Status Queue::transfer_slowly(const weft_op& op, link::Express so_far) noexcept {
   if (so_far == link::Express::declined && op.region != nullptr && op.buffer != nullptr) {
     const Region& region = region_of(op.region);
-    link::Link* link = region.is_mapped() || region.controller() || region.ended()
+    const Route& route = region.route();
+    link::Link* link = route.is_mapped() || route.controller || region.ended()
                            ? nullptr
-                           : links_.latest_for(region.attachments());
-    if (link != nullptr && link->open_lane(region.id(), region.attachments()[0]))
+                           : links_.latest_for(*route.attachments);
+    if (link != nullptr && link->open_lane(region.id(), *route.attachments)) {
+      region.note_write();
       so_far = take_lane(op.offset, op.buffer, op.size, op.kind);
+    }
   }
   if (so_far == link::Express::done) return WEFT_OK;
   return so_far == link::Express::declined ? execute(op) : finish_express(op);
@@ -156,7 +169,9 @@ Status Queue::finish_express(const weft_op& op) noexcept {
   Task task(op, 0);
   task.size = op.size;
   aim(task);
-  task.attachments = &region_of(op.region).attachments();
+  task.attachments = links_.lane().attachments;
+  // The route may have changed since the lane was opened.
+  task.turn = region_of(op.region).turn() - 1;
   task.attachment = &(*task.attachments)[0];
   links_.lane().link->adopt(task);
   return block_on(task);
@@ -165,7 +180,8 @@ Status Queue::finish_express(const weft_op& op) noexcept {
 [[gnu::noinline]] Status Queue::execute_remotely(const weft_op& op, std::uint64_t size) noexcept {
   Task task(op, 0);
   task.size = size;
-  if (hand_to_link(task)) return block_on(task);
+  aim(task);
+  if (set_out(task)) return block_on(task);
   if (task.status != WEFT_OK) last_failure_ = completion_of(task);
   return task.status;
 }
@@ -178,10 +194,23 @@ inline Status Queue::block_on(Task& task) noexcept {
   return task.status;
 }
 
-// False if the task has ended without one.
-bool Queue::hand_to_link(Task& task) noexcept {
-  const weft_op& op = task.op;
-  const Region& region = region_of(op.region);
+bool Queue::set_out(Task& task) noexcept {
+  const Region& region = region_of(task.op.region);
+  task.turn = region.turn();
+  const Route* route = nullptr;
+  {
+    const Visit visit(*this, region.view);
+    route = &region.route();
+    if (route->is_mapped()) {
+      task.status = program::execute(task.op, task.size, route->memory, task.step);
+      task.touched = program::leaves_doubt(task.status);
+      return false;
+    }
+  }
+  return hand_to_link(task, region, *route);
+}
+
+bool Queue::hand_to_link(Task& task, const Region& region, const Route& route) noexcept {
   if (region.birth().inherited() || birth().inherited()) {
     task.status = WEFT_ERROR_FORKED;
     return false;
@@ -193,9 +222,10 @@ bool Queue::hand_to_link(Task& task) noexcept {
   }
   if (task.is_transfer() && task.size == 0) return false;
 
-  aim(task);
-  const Status status = region.controller() ? links_.start(task, region.controller(), region.memory().bounds)
-                                            : links_.start(task, region.attachments());
+  if (region.is_blank() && program::writes(task.op)) region.note_write();
+  if (region.is_mirrored()) stamp(task);
+  const Status status = route.controller ? links_.start(task, route.controller, route.memory.bounds)
+                                         : links_.start(task, *route.attachments);
   task.fail(status);
   return status == WEFT_OK;
 }
@@ -225,10 +255,8 @@ void Queue::launch() noexcept {
     task.status =
         fenced && failures_ != task.failures_reaped ? WEFT_ERROR_CANCELLED : admit(task.op, task.size);
     if (task.status == WEFT_OK) {
-      if (const Region& region = region_of(task.op.region); region.is_mapped()) {
-        task.status = program::execute(task.op, task.size, region.memory(), task.step);
-        task.touched = program::leaves_doubt(task.status);
-      } else if (hand_to_link(task)) {
+      aim(task);
+      if (set_out(task)) {
         ++running_;
         continue;
       }

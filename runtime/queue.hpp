@@ -5,13 +5,11 @@
 
 #include "runtime/links.hpp"
 #include "runtime/region.hpp"
-
-/// The handle of the C interface.
-struct weft_queue {};
+#include "runtime/visitors.hpp"
 
 namespace weft::runtime {
 
-class Queue : public weft_queue {
+class Queue : public Visitor {
  public:
   static constexpr std::uint32_t default_depth = 1024;
 
@@ -43,7 +41,7 @@ class Queue : public weft_queue {
   base::Status wait_until(const weft_op& load, const std::uint64_t& seen, weft_compare compare,
                           std::uint64_t value, std::uint64_t timeout_ns) noexcept;
 
-  int arm() noexcept { return links_.arm(!unreaped_.empty()); }
+  int arm() noexcept { return links_.arm(!unreaped_.empty() ? Clock::duration() : longest_sleep()); }
   weft_queue_stats stats() const noexcept { return links_.stats(); }
 
  private:
@@ -55,12 +53,21 @@ class Queue : public weft_queue {
   base::Status transfer_slowly(const weft_op& op, link::Express so_far) noexcept;
   base::Status finish_express(const weft_op& op) noexcept;
   base::Status block_on(Task& task) noexcept;
-  bool hand_to_link(Task& task) noexcept;
+  /// False if the task has ended without a link.
+  bool set_out(Task& task) noexcept;
+  bool hand_to_link(Task& task, const Region& region, const Route& route) noexcept;
   void launch() noexcept;
   void end(Task& task) noexcept;
   bool advance() noexcept;
   bool collect() noexcept;
   bool outstanding() const noexcept { return running_ != 0 || !submitted_.empty(); }
+
+  // strays.cpp
+  void stamp(Task& task) noexcept;
+  /// False if the failed task cannot go again.
+  bool keep_as_stray(Task& task) noexcept;
+  void send_strays() noexcept;
+  Clock::duration longest_sleep() const noexcept;
 
   template <class Done>
   void advance_until(Done done) noexcept;
@@ -74,12 +81,15 @@ class Queue : public weft_queue {
   program::TaskList prepared_;
   program::TaskList submitted_;  // held back by a fence
   program::TaskList unreaped_;
+  program::TaskList strays_;  // whose region has left their server; they count as running
   std::size_t running_ = 0;
   std::uint64_t failures_ = 0;
   std::uint64_t failures_reaped_ = 0;
 
   const Task* blocking_ = nullptr;  // the one that `execute` waits for
   weft_completion last_failure_{};
+  const std::uint64_t identity_ = base::random_u64() | 1;
+  std::uint64_t last_serial_ = 0;
 };
 
 }  // namespace weft::runtime

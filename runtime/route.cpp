@@ -105,7 +105,7 @@ Route open_across(Runtime& runtime, const RouteRequest& request, std::optional<P
 
 const base::Copy& only_copy(const base::Descriptor& descriptor) {
   if (descriptor.extents.size() != 1 || descriptor.extents[0].copies.size() != 1) {
-    base::fail(Errc::unsupported, "the region is striped or mirrored, which needs a newer libweft");
+    base::fail(Errc::unsupported, "the region has several extents or addresses, which needs a newer libweft");
   }
   return descriptor.extents[0].copies[0];
 }
@@ -121,6 +121,9 @@ Route attach(Runtime& runtime, const RouteRequest& request, std::span<const Rail
   const base::Descriptor& descriptor = request.descriptor;
   Message message{.epoch = descriptor.epoch, .token = descriptor.token};
   message.flags = (provider.empty() ? Message::map : 0) | (request.writable ? Message::writable : 0);
+  const base::Ordering ordering = only_copy(descriptor).ordering;
+  if (ordering != base::Ordering::none) message.flags |= Message::ordered;
+  if (ordering == base::Ordering::mirrored) message.flags |= Message::mirrored;
   message.provider.set(provider);
 
   std::vector<std::shared_ptr<tether::Tether>> tethers;
@@ -141,7 +144,7 @@ Route open_route(Runtime& runtime, const RouteRequest& request) {
     if (!request.embedded) return open_across(runtime, request, forced, why);
     base::Descriptor own = request.descriptor;
     runtime.server().listen();
-    runtime.server().add_rails(own);
+    runtime.server().update(own);
     return open_across(runtime, {own, false, request.writable, true, request.listener}, forced, why);
   }
   if (forced && forced != Path::mapped) {

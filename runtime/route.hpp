@@ -15,6 +15,7 @@ namespace weft::runtime {
 struct Route {
   Path path = Path::mapped;
   std::string reason{};
+  std::string pool{};
   program::Memory memory{};  ///< its `base` is null unless the path is mapped
   std::uint64_t page_bytes = 0;
   int node = -1;
@@ -27,6 +28,14 @@ struct Route {
   base::Fd file{};  ///< behind the mapping, if a server has sent one and the region is all of it
   std::unique_ptr<mapped::Window> window{};        ///< over the mapping, if other hosts have it too
   std::shared_ptr<nvme::Controller> controller{};  ///< of a block region
+
+  bool is_mapped() const noexcept { return memory.base != nullptr; }
+  void unmap() noexcept {
+    window.reset();
+    mapping = {};
+    pmem.reset();
+    file.reset();
+  }
 };
 
 struct RouteRequest {

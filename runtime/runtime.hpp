@@ -7,6 +7,7 @@
 #include "control/client/client.hpp"
 #include "runtime/birth.hpp"
 #include "runtime/events.hpp"
+#include "runtime/pursuer.hpp"
 #include "runtime/traffic.hpp"
 #include "transports/link/pins.hpp"
 #include "transports/server/memory_server.hpp"
@@ -42,6 +43,7 @@ class Runtime {
 
   /// Takes and returns leases for heaps. Made on first need.
   Steward& steward();
+  Pursuer& pursuer() noexcept { return pursuer_; }
 
   /// The region is told the control plane's news of its lease, until `unwatch` returns.
   void watch(const control::LeaseId& lease, Region& region);
@@ -67,6 +69,7 @@ class Runtime {
   std::set<std::string> logged_;
 
   std::unique_ptr<control::Client> client_;
+  Pursuer pursuer_;
   std::shared_ptr<Steward> steward_;  // made under `mutex_`
 };
 

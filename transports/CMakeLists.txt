@@ -21,6 +21,11 @@ weft_layer(transports
   mapped/segment.cpp
   mapped/store.cpp
   mapped/window.cpp
+  mirror/feed.cpp
+  mirror/intake.cpp
+  mirror/receipts.cpp
+  mirror/replica.cpp
+  mirror/stream.cpp
   nvme/chap.cpp
   nvme/host/association.cpp
   nvme/host/authentication.cpp
@@ -47,10 +52,12 @@ weft_layer(transports
   program/serve.cpp
   program/shape.cpp
   program/word.cpp
+  server/copies.cpp
   server/loop.cpp
   server/memory_server.cpp
   server/peer.cpp
   server/registry.cpp
+  server/replicas.cpp
   server/switchboard.cpp
   tether/attachment.cpp
   tether/attachments.cpp

@@ -12,7 +12,9 @@ namespace {
 static_assert(int{FI_WEFT_LEASE_LOST} == WEFT_EVENT_LEASE_LOST &&
               int{FI_WEFT_PEER_GONE} == WEFT_EVENT_PEER_GONE &&
               int{FI_WEFT_PATH_CHANGED} == WEFT_EVENT_PATH_CHANGED &&
-              int{FI_WEFT_POOL_DEGRADED} == WEFT_EVENT_POOL_DEGRADED);
+              int{FI_WEFT_POOL_DEGRADED} == WEFT_EVENT_POOL_DEGRADED &&
+              int{FI_WEFT_MOVED} == WEFT_EVENT_MOVED && int{FI_WEFT_COPY_LOST} == WEFT_EVENT_COPY_LOST &&
+              int{FI_WEFT_COPY_REBUILT} == WEFT_EVENT_COPY_REBUILT);
 
 // Looking for the runtime's events takes a lock.
 constexpr unsigned rounds_per_event_look = 64;

@@ -61,8 +61,9 @@ constinit fi_ops_cm connection_calls{.size = sizeof(fi_ops_cm),
                                      .shutdown = unsupported,
                                      .join = join};
 
-courier::RingMemory memory_of(const std::shared_ptr<runtime::Region>& region) {
-  return {{region->memory().base, region->memory().bounds.size}, region};
+courier::RingMemory memory_of(std::unique_ptr<runtime::Region> region) {
+  const program::Memory& memory = region->memory();
+  return {{memory.base, memory.bounds.size}, std::move(region)};
 }
 
 }  // namespace
@@ -187,13 +188,14 @@ courier::RingMemory Endpoint::lease(std::uint64_t size_bytes) {
   const std::shared_ptr<runtime::Runtime>& runtime = domain().runtime();
   const std::string& pool = domain().config().provider.pool;
   const std::string name = pool.empty() ? "" : "ring-" + base::random_hex(16);
-  const std::shared_ptr<runtime::Region> region = runtime::Region::of_lease(
+  std::unique_ptr<runtime::Region> region = runtime::Region::of_lease(
       runtime,
       runtime->leases().acquire({.size_bytes = size_bytes, .mappable = true, .pool = pool, .name = name}),
       {.mappable = true});
-  courier::RingMemory memory = memory_of(region);
+  base::Fd file = pool.empty() ? region->share_own_memory() : base::Fd();
+  courier::RingMemory memory = memory_of(std::move(region));
   memory.name = name;
-  if (pool.empty()) memory.file = region->share_own_memory();
+  memory.file = std::move(file);
   return memory;
 }
 
@@ -202,7 +204,7 @@ courier::RingMemory Endpoint::attach(const std::string& name) {
     base::fail(Errc::no_path, "its ring lies in a pool, and provider.pool is not set here");
   const std::shared_ptr<runtime::Runtime>& runtime = domain().runtime();
   return memory_of(runtime::Region::of_lease(
-      runtime, runtime->leases().attach(name, base::Rights::read_write), {.mappable = true}));
+      runtime, runtime->leases().attach(name, base::Rights::read_write, true), {.mappable = true}));
 }
 
 courier::Target* Endpoint::find_target(std::uint64_t key) {

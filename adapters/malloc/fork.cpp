@@ -41,8 +41,8 @@ void in_parent() noexcept {
 
 /// The other threads' caches stay as they are, out of use: a thread may have been halfway through a flush.
 void in_child() noexcept {
-  if (process.pool != nullptr && !process.pool->adopt_copies()) {
-    tell("there is no memory for a forked child's copy of the heap; start it with posix_spawn, or free some");
+  if (const char* const reason = process.pool != nullptr ? process.pool->adopt_copies() : nullptr) {
+    tell("a forked child has no copy of the heap: %s; start it with posix_spawn, or free some", reason);
     ::_exit(126);
   }
   if (!frozen) return;

@@ -1,12 +1,10 @@
 #include "adapters/malloc/pool_memory.hpp"
 
-#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <cerrno>
 #include <cstring>
-#include <ctime>
 
 #include "adapters/malloc/process.hpp"
 #include "allocator/list.hpp"
@@ -15,41 +13,10 @@ namespace weft::adapter {
 namespace {
 
 using allocator::huge_page_bytes;
-using allocator::run::Reply;
 using allocator::run::Request;
 
 // Linux has it since 6.1, but glibc names it only from 2.37.
 constexpr int madv_collapse = 25;
-
-/// A socket's calls set errno and are points of cancellation, and an allocator's may do neither.
-class Unseen {
- public:
-  Unseen() noexcept { ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state_); }
-  Unseen(const Unseen&) = delete;
-  Unseen& operator=(const Unseen&) = delete;
-  ~Unseen() {
-    ::pthread_setcancelstate(state_, nullptr);
-    errno = errno_;
-  }
-
- private:
-  int errno_ = errno;
-  int state_ = 0;
-};
-
-template <class Call>
-auto uninterrupted(Call call) noexcept {
-  auto result = call();
-  while (result < 0 && errno == EINTR) result = call();
-  return result;
-}
-
-/// Needs only to differ between the images of one process.
-std::uint64_t new_image() noexcept {
-  timespec now{};
-  ::clock_gettime(CLOCK_MONOTONIC, &now);
-  return static_cast<std::uint64_t>(now.tv_sec) * 1'000'000'000 + now.tv_nsec;
-}
 
 /// Aligned for huge pages. With no file it is private. Null if it fails.
 std::byte* map(std::size_t size_bytes, int file) noexcept {
@@ -66,31 +33,7 @@ std::byte* map(std::size_t size_bytes, int file) noexcept {
   return nullptr;
 }
 
-bool receive(const base::Fd& connection, Reply& reply, base::Fd& file) noexcept {
-  iovec bytes{&reply, sizeof reply};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr message{
-      .msg_iov = &bytes, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  const ssize_t size = uninterrupted([&] { return ::recvmsg(connection.get(), &message, MSG_CMSG_CLOEXEC); });
-  if (const cmsghdr* rights = size > 0 ? CMSG_FIRSTHDR(&message) : nullptr) {
-    int fd = -1;
-    std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
-    file = base::Fd(fd);
-  }
-  reply.sentence.back() = '\0';
-  if (size >= 0) errno = ECONNRESET;
-  return size == sizeof reply;
-}
-
 }  // namespace
-
-PoolMemory::PoolMemory(uid_t user, std::string_view socket, std::string_view secret) noexcept
-    : address_bytes_(static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + socket.size())),
-      user_(user),
-      image_(new_image()) {
-  std::memcpy(address_.sun_path + 1, socket.data(), socket.size());
-  std::memcpy(secret_.data(), secret.data(), secret_.size());
-}
 
 allocator::Extent PoolMemory::take(const allocator::Growth& growth, allocator::Failure& failure) noexcept {
   const Unseen unseen;
@@ -109,7 +52,7 @@ allocator::Extent PoolMemory::take(const allocator::Growth& growth, allocator::F
 
 void PoolMemory::expect(const allocator::Growth& growth) noexcept {
   const Unseen unseen;
-  send({.kind = Request::Kind::expect, .wanted_bytes = growth.wanted_bytes});
+  line_.send({.kind = Request::Kind::expect, .wanted_bytes = growth.wanted_bytes});
 }
 
 void PoolMemory::give(const allocator::Extent& extent) noexcept {
@@ -120,15 +63,13 @@ void PoolMemory::give(const allocator::Extent& extent) noexcept {
     if (lease->number != 0) allocator::erase(leases_, lease);
     ::munmap(lease->data, lease->mapped_bytes);
   }
-  if (lease->number != 0) send({.kind = Request::Kind::give, .lease = lease->number});
+  if (lease->number != 0) line_.send({.kind = Request::Kind::give, .lease = lease->number});
   allocator::destroy_record(lease);
 }
 
 void PoolMemory::settle() noexcept {
   const Unseen unseen;
-  Reply reply;
-  base::Fd none;
-  if (const base::Fd connection = send({.kind = Request::Kind::settle})) receive(connection, reply, none);
+  line_.ask({.kind = Request::Kind::settle});
 }
 
 bool PoolMemory::is_leased(const void* pointer) noexcept {
@@ -142,7 +83,8 @@ bool PoolMemory::is_leased(const void* pointer) noexcept {
 
 void PoolMemory::begin_copies() noexcept {
   const Unseen unseen;
-  for (Lease* lease = leases_; lease != nullptr; lease = lease->next) {
+  if (far_ && leases_ != nullptr) far_copies_ = line_.ask({.kind = Request::Kind::fork});
+  for (Lease* lease = far_ ? nullptr : leases_; lease != nullptr; lease = lease->next) {
     lease->copy = map(lease->mapped_bytes, -1);
     // Every lease but the newest tends to be full, and huge pages make its copy several times as fast.
     if (lease->copy != nullptr && lease != leases_)
@@ -158,60 +100,56 @@ void PoolMemory::copy(const allocator::Extent& extent, allocator::Range range) n
 }
 
 void PoolMemory::drop_copies() noexcept {
+  const Unseen unseen;
+  far_copies_ = {};
   for (Lease* lease = leases_; lease != nullptr; lease = lease->next) {
     if (lease->copy != nullptr) ::munmap(std::exchange(lease->copy, nullptr), lease->mapped_bytes);
   }
 }
 
-bool PoolMemory::adopt_copies() noexcept {
-  image_ = new_image();
+const char* PoolMemory::adopt_copies() noexcept {
+  const Unseen unseen;
+  line_.renew_image();
+  if (far_) return adopt_far_copies();
   for (; leases_ != nullptr; leases_ = leases_->next) {
     Lease& lease = *leases_;
     if (lease.copy == nullptr ||
         ::mremap(std::exchange(lease.copy, nullptr), lease.mapped_bytes, lease.mapped_bytes,
                  MREMAP_MAYMOVE | MREMAP_FIXED, lease.data) == MAP_FAILED) {
-      return false;
+      return "there is no memory for it";
     }
     lease.number = 0;
   }
-  return true;
+  return nullptr;
 }
 
-base::Fd PoolMemory::send(Request request) const noexcept {
-  base::Fd connection(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  const auto* address = reinterpret_cast<const sockaddr*>(&address_);
-  if (!connection ||
-      uninterrupted([&] { return ::connect(connection.get(), address, address_bytes_); }) != 0) {
-    return {};
+const char* PoolMemory::adopt_far_copies() noexcept {
+  link_.forget();
+  if (leases_ == nullptr) return nullptr;
+  if (!far_copies_.agrees()) return far_copies_.came ? far_copies_.reason() : "`weft run` does not answer";
+  for (Lease* lease = leases_; lease != nullptr; lease = lease->next) {
+    const BrokerLine::Answer answer = line_.ask(
+        {.kind = Request::Kind::inherit, .lease = lease->number, .copies = far_copies_.reply.lease});
+    if (!answer.agrees() || ::mmap(lease->data, lease->mapped_bytes, PROT_READ | PROT_WRITE,
+                                   MAP_SHARED | MAP_FIXED, answer.file.get(), 0) == MAP_FAILED)
+      return "its copy cannot be mapped";
+    lease->number = answer.reply.lease;
+    if (const char* const reason = link_.serve(line_, lease->number, lease->data, lease->mapped_bytes))
+      return reason;
   }
-  // Once `weft run` is gone anyone can take the socket's name, and would then share the program's heap.
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (::getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != user_) {
-    errno = EACCES;
-    return {};
-  }
-  request.secret = secret_;
-  request.image = image_;
-  if (uninterrupted([&] { return ::send(connection.get(), &request, sizeof request, MSG_NOSIGNAL); }) < 0)
-    return {};
-  return connection;
+  far_copies_ = {};
+  return nullptr;
 }
 
 bool PoolMemory::fetch(const allocator::Growth& growth, Lease& lease, std::size_t& size_bytes,
                        allocator::Failure& failure) noexcept {
-  Reply reply;
-  base::Fd file;
-  const base::Fd connection =
-      send({.needed_bytes = growth.needed_bytes, .wanted_bytes = growth.wanted_bytes});
-  const bool answered = connection && receive(connection, reply, file);
+  const auto [reply, file, connection, answered] =
+      line_.ask({.needed_bytes = growth.needed_bytes, .wanted_bytes = growth.wanted_bytes});
   if (answered && reply.status != WEFT_OK) {
     failure.set(static_cast<weft_status>(reply.status), "%s", reply.sentence.data());
     return false;
   }
 
-  // The kernel drops a descriptor that the receiver has no room for.
-  if (answered) errno = EMFILE;
   struct stat about {};
   if (file && ::fstat(file.get(), &about) == 0) {
     size_bytes = reply.size_bytes;
@@ -224,14 +162,22 @@ bool PoolMemory::fetch(const allocator::Growth& growth, Lease& lease, std::size_
     size_bytes = growth.wanted_bytes;
     lease = {map(size_bytes, -1), size_bytes};
   }
-  if (answered && (!file || lease.data == nullptr)) send({.kind = Request::Kind::give, .lease = reply.lease});
+  if (answered && (!file || lease.data == nullptr))
+    line_.send({.kind = Request::Kind::give, .lease = reply.lease});
   if (lease.data == nullptr) {
     failure.set(WEFT_ERROR_OUT_OF_MEMORY,
                 "the process cannot map %s more; see `ulimit -v` and vm.max_map_count",
                 allocator::SizeText(size_bytes).c_str());
     return false;
   }
-  if (file) {
+  if (const char* const reason =
+          file && far_ ? link_.serve(line_, lease.number, lease.data, lease.mapped_bytes) : nullptr) {
+    ::munmap(lease.data, lease.mapped_bytes);
+    line_.send({.kind = Request::Kind::give, .lease = lease.number});
+    failure.set(WEFT_ERROR_UNSUPPORTED, "%s", reason);
+    return false;
+  }
+  if (file && !far_) {
     // The pages exist. This maps them now, and as huge pages where they are.
     if (reply.page_bytes == huge_page_bytes) ::madvise(lease.data, lease.mapped_bytes, madv_collapse);
     ::madvise(lease.data, lease.mapped_bytes, MADV_POPULATE_READ);

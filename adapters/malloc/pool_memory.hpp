@@ -1,27 +1,18 @@
 // Leases, taken through the `weft run` that started the program.
 #pragma once
 
-#include <sys/socket.h>
-#include <sys/un.h>
-
-#include <string_view>
-
+#include "adapters/malloc/far_link.hpp"
 #include "allocator/lock.hpp"
 #include "allocator/ranges.hpp"
-#include "allocator/run_protocol.hpp"
 #include "allocator/source.hpp"
-#include "base/fd.hpp"
 
 namespace weft::adapter {
 
-/// `weft run` holds and renews the leases, so the program gets no thread, no lasting descriptor and no TLS
-/// library. If it cannot be reached, the heap goes on in ordinary memory, and says so once.
+/// `weft run` holds and renews the leases, so the program gets no thread and no TLS library. If it cannot be
+/// reached, the heap goes on in ordinary memory, and says so once.
 class PoolMemory final : public allocator::Source {
  public:
-  static constexpr std::size_t max_name_bytes = sizeof(sockaddr_un::sun_path) - 1;
-
-  /// Trusts the socket only if `user` listens on it.
-  PoolMemory(uid_t user, std::string_view socket, std::string_view secret) noexcept;
+  PoolMemory(const BrokerLine& line, bool far) noexcept : line_(line), far_(far) {}
 
   bool on_demand() const noexcept override { return false; }
   allocator::Extent take(const allocator::Growth& growth, allocator::Failure& failure) noexcept override;
@@ -32,14 +23,15 @@ class PoolMemory final : public allocator::Source {
   bool is_leased(const void* pointer) noexcept;
 
   // A lease is a shared mapping, so a forked child needs a private copy in its place. The parent makes the
-  // copies while it is frozen, and the child inherits them.
+  // copies while it is frozen, and the child inherits them. Far memory is copied by the broker, into new
+  // leases.
   void freeze() noexcept { lock_.lock(); }
   void thaw() noexcept { lock_.unlock(); }
   void begin_copies() noexcept;
   static void copy(const allocator::Extent& extent, allocator::Range range) noexcept;
   void drop_copies() noexcept;
-  /// False if a copy is missing. The heap is then unusable.
-  [[nodiscard]] bool adopt_copies() noexcept;
+  /// Null, or else why a copy is missing. The heap is then unusable.
+  [[nodiscard]] const char* adopt_copies() noexcept;
 
  private:
   struct Lease {
@@ -51,16 +43,14 @@ class PoolMemory final : public allocator::Source {
     Lease* next = nullptr;
   };
 
-  /// The connection on which the answer comes. Sets errno if there is none.
-  base::Fd send(allocator::run::Request request) const noexcept;
+  const char* adopt_far_copies() noexcept;
   bool fetch(const allocator::Growth& growth, Lease& lease, std::size_t& size_bytes,
              allocator::Failure& failure) noexcept;
 
-  sockaddr_un address_{.sun_family = AF_UNIX};
-  socklen_t address_bytes_;
-  uid_t user_;
-  allocator::run::Secret secret_{};
-  std::uint64_t image_;
+  BrokerLine line_;
+  const bool far_;
+  FarLink link_;
+  BrokerLine::Answer far_copies_;  // during a fork
   bool fallen_back_ = false;
 
   allocator::Lock lock_;

@@ -87,12 +87,12 @@ allocator::Source* open_source(Words& words, allocator::Failure& failure) noexce
     return memory->adopt(words.rest(), failure) ? memory : nullptr;
   }
   uid_t user = 0;
-  if (kind != "pool" || !words.read(user)) return nullptr;
+  if ((kind != "pool" && kind != "far") || !words.read(user)) return nullptr;
   const std::string_view socket = words.next();
-  if (socket.size() > PoolMemory::max_name_bytes || words.rest().size() != sizeof(run::Secret))
+  if (socket.size() > BrokerLine::max_name_bytes || words.rest().size() != sizeof(run::Secret))
     return nullptr;
   process.spared_callers = code_of_c_library();
-  return process.pool = make_for_good<PoolMemory>(user, socket, words.rest());
+  return process.pool = make_for_good<PoolMemory>(BrokerLine(user, socket, words.rest()), kind == "far");
 }
 
 [[gnu::constructor]] void start(int /*argc*/, char** /*argv*/, char** environment) noexcept {

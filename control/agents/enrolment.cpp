@@ -80,8 +80,19 @@ void Enrolment::enrol() {
   });
 }
 
+void Enrolment::report_change(const std::string& path, const std::function<void(bool)>& done) {
+  if (!ready_ || context_.empty()) return done(false);
+  loop_.call(service_, event_call("ResourceChanged", path, Json::object()),
+             [done](const Answer& answer) { done(answer.ok()); });
+}
+
 void Enrolment::send(const std::string& message, const std::string& origin, Json record,
                      const Loop::Task& next) {
+  loop_.call(service_, event_call(message, origin, std::move(record)),
+             [this, next](const Answer& answer) { answer.ok() ? next() : failed(answer); });
+}
+
+Call Enrolment::event_call(const std::string& message, const std::string& origin, Json record) const {
   record["MemberId"] = "0";
   record["EventType"] = "Other";
   record["MessageId"] = "ResourceEvent.1.4." + message;
@@ -91,9 +102,7 @@ void Enrolment::send(const std::string& message, const std::string& origin, Json
                       {"Name", message},
                       {"Context", context_},
                       {"Events", Json::array({record})}};
-  loop_.call(service_,
-             {"POST", uri::event_listener, to_text(event), timeout_ + (origin == root_ ? upload_time : 0s)},
-             [this, next](const Answer& answer) { answer.ok() ? next() : failed(answer); });
+  return {"POST", uri::event_listener, to_text(event), timeout_ + (origin == root_ ? upload_time : 0s)};
 }
 
 /// An agent that has served goes on serving whatever becomes of the service, unless it has been replaced.

@@ -21,6 +21,9 @@ class Enrolment {
   /// The URI of the agent's ConnectionMethod.
   const std::string& method() const noexcept { return method_; }
 
+  /// Has the service read the resource again. `done` learns whether it has.
+  void report_change(const std::string& path, const std::function<void(bool)>& done);
+
   /// Tells the service, if it answers soon, that the agent is gone for good. Call it once the loop has
   /// stopped.
   void withdraw() const;
@@ -30,6 +33,7 @@ class Enrolment {
 
   void handle(const Request& request, const Reply& reply);
   void enrol();
+  Call event_call(const std::string& message, const std::string& origin, Json record) const;
   void send(const std::string& message, const std::string& origin, Json record, const Loop::Task& next);
   void failed(const Answer& answer);
   void watch();

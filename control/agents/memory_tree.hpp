@@ -14,6 +14,7 @@ class MemoryTree final : public PoolTree {
   std::string chunks(const std::string& pool) const override {
     return domains_ + "/" + pool + "/MemoryChunks";
   }
+  std::string domain_of(const std::string& pool) const override { return domains_ + "/" + pool; }
 
  private:
   void describe_fabric(Json& fabric) const override;

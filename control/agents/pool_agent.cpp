@@ -14,6 +14,7 @@ namespace {
 
 constexpr const char* collection_methods = "GET, HEAD, POST";
 constexpr const char* member_methods = "GET, HEAD, DELETE";
+constexpr std::chrono::milliseconds health_period{250};
 
 }  // namespace
 
@@ -25,6 +26,9 @@ PoolAgent::PoolAgent(Loop& loop, base::MemorySource& source, const base::Config&
       enrolment_(
           loop, config, tree_->fabric(),
           [this](const Request& request, const Reply& reply) { handle(request, reply); }, std::move(events)) {
+  if (std::ranges::any_of(config.pools,
+                          [](const base::PoolConfig& pool) { return !pool.health_file.empty(); }))
+    loop.post([this] { watch_health(); });
 }
 
 std::unique_ptr<const PoolTree> PoolAgent::open_pools(const std::vector<base::PoolConfig>& pools,
@@ -56,7 +60,7 @@ void PoolAgent::handle(const Request& request, const Reply& reply) {
   const std::string id = uri::last_segment(path);
   if (path == uri::action(enrolment_.method(), "Poll")) {
     check_method(request, "POST");
-    return reply(json_response({{"SetAside", ended_}}));
+    return reply(json_response(poll()));
   }
   if (path == uri::action(enrolment_.method(), "Fence")) {
     check_method(request, "POST");
@@ -67,6 +71,10 @@ void PoolAgent::handle(const Request& request, const Reply& reply) {
   if (tree_->pool_with_chunks_at(uri::parent(path)) != nullptr && chunks_.contains(id)) {
     return serve_chunk(id, request, reply);
   }
+  const std::string owner = uri::parent(uri::parent(uri::parent(path)));
+  if (const std::string chunk = uri::last_segment(owner);
+      path.starts_with(uri::action(owner, "")) && chunks_.contains(chunk))
+    return change_role(chunk, id, request, reply);
   if (path == tree_->connections()) return serve_connections(request, reply);
   if (uri::parent(path) == tree_->connections() && connections_.contains(id))
     return serve_connection(id, request, reply);
@@ -183,6 +191,7 @@ void PoolAgent::connect(const Fields& body, const Reply& reply) {
   if (chunk == chunks_.end() || !chunk->second.memory || ended_.contains(chunk->first)) {
     base::fail(Errc::not_found, "the region has been released");
   }
+  if (chunk->second.follows) base::fail(Errc::busy, "the region has moved");
   if (!connections_.contains(id)) {
     const std::vector<std::string> access = targets[0].texts("AccessCapabilities");
     const bool writes = std::find(access.begin(), access.end(), "Write") != access.end();
@@ -219,6 +228,24 @@ Json PoolAgent::fence() {
       {"Generation", ++generation_}, {"Chunks", std::move(chunks)}, {"Connections", std::move(connections)}};
 }
 
+/// One report is on its way at a time, and is repeated until the service has taken it.
+void PoolAgent::watch_health() {
+  loop_.after(health_period, [this] { watch_health(); });
+  for (const auto& [name, pool] : tree_->pools()) {
+    const bool degraded = is_degraded(pool);
+    if (reporting_ || pool.health_file.empty() ||
+        (degraded_.contains(name) && degraded_.at(name) == degraded))
+      continue;
+    reporting_ = true;
+    enrolment_.report_change(tree_->domain_of(name), [this, degraded, name = name](bool taken) {
+      reporting_ = false;
+      if (!taken) return;
+      degraded_[name] = degraded;
+      if (degraded) base::log(base::LogLevel::warning, "the pool {} is reported as degraded", name);
+    });
+  }
+}
+
 Json PoolAgent::show_chunk(const std::string& id) const {
   const Chunk& chunk = chunks_.at(id);
   return chunk_resource(tree_->chunks(chunk.pool) + "/" + id, chunk.size_bytes,
@@ -230,7 +257,9 @@ Json PoolAgent::show_connection(const std::string& id) const {
   const std::string chunk = tree_->chunks(chunks_.at(connection.chunk).pool) + "/" + connection.chunk;
   Json body = connection_resource(tree_->connections() + "/" + id, chunk, connection.descriptor.rights,
                                   tree_->is_block());
-  body["Oem"] = weft_oem("Connection", {{"Descriptor", base::to_text(connection.descriptor)}});
+  base::Descriptor descriptor = connection.descriptor;
+  source_.update(descriptor);
+  body["Oem"] = weft_oem("Connection", {{"Descriptor", base::to_text(descriptor)}});
   return body;
 }
 

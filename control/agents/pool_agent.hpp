@@ -35,6 +35,8 @@ class PoolAgent {
     std::optional<base::ChunkId> memory{};  ///< none while it is being made
     std::set<std::string> connections{};
     std::optional<base::Label> label{};  ///< if it outlasts the agent
+    bool follows = false;                ///< it takes no connections
+    bool changing = false;               ///< its role, on another thread
   };
 
   struct Connection {
@@ -57,6 +59,14 @@ class PoolAgent {
   Json fence();
   Json show_chunk(const std::string& id) const;
   Json show_connection(const std::string& id) const;
+  void watch_health();
+
+  // roles.cpp
+  Json poll();
+  void change_role(const std::string& id, const std::string& action, const Request& request,
+                   const Reply& reply);
+  void follow(const std::string& id, const Reply& reply);
+  void lead(const std::string& id, const Fields& body, const Reply& reply);
 
   Loop& loop_;
   base::MemorySource& source_;
@@ -64,6 +74,8 @@ class PoolAgent {
   std::set<std::string> ended_;          ///< those of them that the service has deleted
   std::map<std::string, Connection> connections_;
   std::uint64_t generation_ = 0;
+  std::map<std::string, bool> degraded_;  ///< by pool, as the service has been told
+  bool reporting_ = false;
   const std::unique_ptr<const PoolTree> tree_;
   Enrolment enrolment_;
 };

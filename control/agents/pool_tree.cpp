@@ -1,5 +1,7 @@
 #include "control/agents/pool_tree.hpp"
 
+#include <sys/stat.h>
+
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -40,6 +42,11 @@ void check_pools(const std::vector<base::PoolConfig>& pools) {
   }
 }
 
+bool is_degraded(const base::PoolConfig& pool) {
+  struct stat about {};
+  return ::stat(pool.health_file.c_str(), &about) == 0 && S_ISREG(about.st_mode) && about.st_size != 0;
+}
+
 PoolTree::PoolTree(const std::vector<Offer>& pools)
     : fabric_(fmt::format("{}/Fabrics/{}", uri::root, pools.front().name)),
       endpoints_(fabric_ + "/Endpoints") {
@@ -64,7 +71,10 @@ Json PoolTree::get(const std::string& path) const {
     body = resource(path, "Endpoint.v1_8_2", pool->first);
     describe_endpoint(pool->second, body);
   } else {
-    return get_other(path);
+    body = get_other(path);
+    if (pool != pools_.end() && path == domain_of(pool->first) && is_degraded(pool->second))
+      body["Status"]["Health"] = "Warning";
+    return body;
   }
   body["Status"] = health(true);
   return body;

@@ -16,6 +16,9 @@ struct Offer : base::PoolConfig {
 /// Throws unless there is a pool and each has a good name of its own.
 void check_pools(const std::vector<base::PoolConfig>& pools);
 
+/// By its health file, now.
+bool is_degraded(const base::PoolConfig& pool);
+
 /// A Fabric with an Endpoint for each pool. It is named after the first pool, and pool names are unique in a
 /// service, so no two agents' URIs collide.
 class PoolTree {
@@ -24,6 +27,7 @@ class PoolTree {
   PoolTree& operator=(const PoolTree&) = delete;
   virtual ~PoolTree() = default;
 
+  const std::map<std::string, Offer>& pools() const noexcept { return pools_; }
   const Offer& pool(const std::string& name) const { return pools_.at(name); }
   bool is_block() const noexcept { return pools_.begin()->second.block; }
 
@@ -31,6 +35,8 @@ class PoolTree {
   std::string connections() const { return fabric_ + "/Connections"; }
   /// The collection of a pool's chunks or volumes.
   virtual std::string chunks(const std::string& pool) const = 0;
+  /// Its MemoryDomain or StoragePool.
+  virtual std::string domain_of(const std::string& pool) const = 0;
   /// The pool that has such a collection at this path, if any.
   const base::PoolConfig* pool_with_chunks_at(const std::string& path) const;
 
@@ -40,7 +46,6 @@ class PoolTree {
  protected:
   explicit PoolTree(const std::vector<Offer>& pools);
 
-  const std::map<std::string, Offer>& pools() const noexcept { return pools_; }
   std::vector<std::string> one_for_each_pool(const std::string& path) const;
   /// What the service needs to know of any pool, under Oem.Weft.
   Json terms_of(const Offer& pool) const;

@@ -43,10 +43,14 @@ void StorageTree::describe_endpoint(const Offer& pool, Json& endpoint) const {
   for (const base::Rail& rail : rails_) endpoint["IPTransportDetails"].push_back(transport_details(rail));
 }
 
+std::string StorageTree::domain_of(const std::string& pool) const {
+  return storage_of(pool) + "/StoragePools/" + pool;
+}
+
 Json StorageTree::get_other(const std::string& path) const {
   for (const auto& [name, pool] : pools()) {
     const std::string collection_path = storage_of(name) + "/StoragePools";
-    const std::string pool_path = fmt::format("{}/{}", collection_path, name);
+    const std::string pool_path = domain_of(name);
     if (path == collection_path) return collection(path, "StoragePoolCollection", {pool_path});
     Json body;
     if (path == storage_of(name)) {

@@ -14,6 +14,7 @@ class StorageTree final : public PoolTree {
       : PoolTree(pools), rails_(std::move(rails)) {}
 
   std::string chunks(const std::string& pool) const override;
+  std::string domain_of(const std::string& pool) const override;
 
  private:
   void describe_fabric(Json& fabric) const override;

@@ -20,8 +20,15 @@ namespace weft::control {
 struct LeaseId {
   std::string value;
 
-  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the 0 in the generated code for a pointer.
-  friend auto operator<=>(const LeaseId&, const LeaseId&) = default;
+  /// The rest of its URI changes when its region moves.
+  std::string_view key() const noexcept { return std::string_view(value).substr(value.rfind('/') + 1); }
+
+  friend bool operator==(const LeaseId& left, const LeaseId& right) noexcept {
+    return left.key() == right.key();
+  }
+  friend bool operator<(const LeaseId& left, const LeaseId& right) noexcept {
+    return left.key() < right.key();
+  }
 };
 
 struct LeaseRequest {
@@ -35,6 +42,7 @@ struct LeaseRequest {
   bool persistent = false;
   bool block = false;
   std::optional<base::PoolPolicy> policy{};
+  unsigned copies = 1;
 
   bool kept() const noexcept { return keep || (persistent && !name.empty()); }
 };
@@ -64,6 +72,7 @@ struct PoolInfo {
   std::uint64_t set_aside_bytes = 0;  ///< of ended leases that a process still maps
   bool persistent = false;
   bool block = false;
+  bool draining = false;
 };
 
 struct LeaseInfo {
@@ -75,10 +84,11 @@ struct LeaseInfo {
   unsigned holders = 0;
   std::optional<std::chrono::milliseconds> expires_in{};  ///< of its last holder; none if it is kept
   std::string tenant{};
+  std::vector<std::string> copies{};  ///< the pools of its further copies that are up to date
 };
 
 /// What a client learns in the background about a lease that it holds.
-enum class LeaseNews { lost, pool_degraded };
+enum class LeaseNews { lost, pool_degraded, moved, copy_lost, copy_rebuilt };
 
 /// Runs on any thread, with none of the client's locks held, and never after the client's destructor.
 using LeaseListener = std::function<void(const LeaseId& lease, LeaseNews news, const std::string& reason)>;
@@ -93,8 +103,9 @@ class Client {
 
   virtual Lease acquire(const LeaseRequest& request) = 0;
 
-  /// A further lease on named memory. Memory that is not kept goes with its last lease.
-  virtual Lease attach(const std::string& name, base::Rights rights) = 0;
+  /// A further lease on named memory. Memory that is not kept goes with its last lease. It is not moved
+  /// while it has one that `stays`.
+  virtual Lease attach(const std::string& name, base::Rights rights, bool stays = false) = 0;
 
   /// A lease on a named block region for this host's kernel, which needs no renewal and ends with the region.
   /// Each call from one host gives the same.
@@ -102,6 +113,8 @@ class Client {
 
   /// The lease's present descriptor, for when a server calls the old one stale.
   virtual base::Descriptor describe(const LeaseId& lease) = 0;
+  /// The same with its pool, if that can change. If it `stays`, it is not moved from now on.
+  virtual Lease locate(const LeaseId& lease, bool /*stays*/) { return {lease, {}, describe(lease)}; }
 
   /// Its holder has written zeros over a lease that was `uncleared`. Until then nobody else gets the region.
   virtual void confirm_cleared(const LeaseId& /*lease*/) {}

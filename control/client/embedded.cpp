@@ -58,6 +58,9 @@ class EmbeddedClient final : public Client {
 
   Lease acquire(const LeaseRequest& request) override {
     if (request.block) refuse_blocks();
+    if (request.copies != 1)
+      base::fail(Errc::unsupported,
+                 "a mirror needs two memory servers; set WEFT_SERVICE to a service that has them");
     if (request.persistent) {
       base::fail(
           Errc::unsupported,
@@ -82,7 +85,7 @@ class EmbeddedClient final : public Client {
     }
   }
 
-  Lease attach(const std::string& name, base::Rights rights) override {
+  Lease attach(const std::string& name, base::Rights rights, bool /*stays*/) override {
     std::unique_lock lock(books_->mutex);
     return grant(books_->ledger.named({}, name), rights, lock);
   }

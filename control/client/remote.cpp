@@ -66,13 +66,14 @@ class RemoteClient final : public Client {
     return hold(act("Acquire", body, time_to_commit(request.size_bytes)));
   }
 
-  Lease attach(const std::string& name, base::Rights rights) override {
+  Lease attach(const std::string& name, base::Rights rights, bool stays) override {
     check_region_reference(name);
     return hold(act("Attach", {{"RequestId", base::random_hex(16)},
                                {"Holder", holder_},
                                {"Initiators", initiators_},
                                {"Name", name},
-                               {"ReadOnly", rights == base::Rights::read}}));
+                               {"ReadOnly", rights == base::Rights::read},
+                               {"Stays", stays}}));
   }
 
   base::Descriptor attach_kernel(const std::string& name) override {
@@ -82,8 +83,11 @@ class RemoteClient final : public Client {
         act("Attach", {{"RequestId", request}, {"Initiators", initiators_}, {"Name", name}, {"Keep", true}}));
   }
 
-  base::Descriptor describe(const LeaseId& lease) override {
-    return descriptor_of(act("Describe", {{"Connection", uri::last_segment(lease.value)}}));
+  base::Descriptor describe(const LeaseId& lease) override { return locate(lease, false).descriptor; }
+
+  Lease locate(const LeaseId& lease, bool stays) override {
+    const Json connection = act("Describe", {{"Connection", lease.key()}, {"Stays", stays}});
+    return {lease, Fields(connection).oem().text("Pool"), descriptor_of(connection)};
   }
 
   void confirm_cleared(const LeaseId& lease) override {
@@ -139,7 +143,7 @@ class RemoteClient final : public Client {
                                                          initiators_.end()) != reached.end();
       infos.push_back({oem.text("Pool"), oem.text("HostName"), !block && local, oem.flag("Available"),
                        oem.optional_index("Node"), oem.number("SizeBytes"), oem.number("FreeBytes"),
-                       oem.number("SetAsideBytes"), oem.flag("Persistent"), block});
+                       oem.number("SetAsideBytes"), oem.flag("Persistent"), block, oem.flag("Draining")});
     });
     return infos;
   }
@@ -151,6 +155,7 @@ class RemoteClient final : public Client {
       infos.push_back({chunk.text("Id"), oem.text_or("Name", ""), oem.text("Pool"), oem.number("SizeBytes"),
                        oem.flag("Keep"), static_cast<unsigned>(oem.number("Holders"))});
       infos.back().tenant = oem.text("Tenant");
+      infos.back().copies = oem.texts("CopyPools");
       if (const auto left = oem.optional_number("ExpiresInMilliseconds"))
         infos.back().expires_in.emplace(*left);
     });
@@ -171,6 +176,7 @@ class RemoteClient final : public Client {
                  {"Initiators", initiators_}};
     if (!maps_ && !request.mappable) body["Unmapped"] = true;
     if (request.node) body["Node"] = *request.node;
+    if (request.copies != 1) body["Copies"] = request.copies;
     if (request.policy) body["Policy"] = base::name_of(*request.policy);
     return body;
   }
@@ -245,13 +251,18 @@ class RemoteClient final : public Client {
     return base::parse_descriptor(Fields(connection).oem().text("Descriptor"));
   }
 
+  static History history_of(const Fields& fields) {
+    return {fields.optional_number("Epoch").value_or(1), fields.optional_number("CopiesLost").value_or(0),
+            fields.flag("LacksCopy")};
+  }
+
   Lease hold(const Json& connection) {
     const Fields oem = Fields(connection).oem();
     Lease lease{{Fields(connection).text("@odata.id")},
                 oem.text("Pool"),
                 descriptor_of(connection),
                 oem.flag("Uncleared")};
-    renewer_.hold(lease.id, std::chrono::milliseconds(oem.number("TermMilliseconds")));
+    renewer_.hold(lease.id, std::chrono::milliseconds(oem.number("TermMilliseconds")), history_of(oem));
     listen();
     return lease;
   }
@@ -272,6 +283,8 @@ class RemoteClient final : public Client {
     Renewal renewal{std::chrono::milliseconds(Fields(body).number("TermMilliseconds"))};
     for (const std::string& id : Fields(body).texts("Ended")) renewal.ended.insert(*by_id.at(id));
     for (const std::string& id : Fields(body).texts("Degraded")) renewal.degraded.insert(*by_id.at(id));
+    for (const Fields& moved : Fields(body).objects("Moved"))
+      renewal.histories.emplace(*by_id.at(moved.text("Id")), history_of(moved));
     return renewal;
   }
 

@@ -23,6 +23,21 @@ std::chrono::milliseconds timeout_for(std::chrono::milliseconds term) {
   return std::max<std::chrono::milliseconds>(term / 3, 100ms);
 }
 
+const char* text_of(LeaseNews news) noexcept {
+  switch (news) {
+    case LeaseNews::lost:
+      return "the service has ended the lease: it expired, its name was released, or its agent restarted";
+    case LeaseNews::pool_degraded:
+      return "the lease's pool is being drained, or its agent does not answer the service or doubts the "
+             "pool's health";
+    case LeaseNews::moved: return "the region has moved";
+    case LeaseNews::copy_lost:
+      return "a server of the mirror has failed, and it goes on with one copy until another is built";
+    case LeaseNews::copy_rebuilt: break;
+  }
+  return "the mirror has two copies again";
+}
+
 }  // namespace
 
 Renewer::Renewer(Renew renew, LeaseListener listener)
@@ -39,10 +54,10 @@ Renewer::~Renewer() {
   thread_.join();
 }
 
-void Renewer::hold(const LeaseId& lease, std::chrono::milliseconds term) {
+void Renewer::hold(const LeaseId& lease, std::chrono::milliseconds term, const History& history) {
   const Clock::time_point due = Clock::now() + interval_for(term);
   const std::lock_guard lock(mutex_);
-  held_.emplace(lease, false);
+  held_.emplace(lease, Known{history});
   term_ = term;
   if (due_ && *due_ <= due) return;
   due_ = due;
@@ -126,23 +141,26 @@ void Renewer::report(const std::vector<LeaseId>& batch, const Renewal& renewal) 
     for (const LeaseId& lease : batch) {
       const auto found = held_.find(lease);
       if (found == held_.end()) continue;
-      const bool degraded = renewal.degraded.contains(lease);
       if (renewal.ended.contains(lease)) {
         held_.erase(found);
         news.emplace_back(lease, LeaseNews::lost);
-      } else if (!std::exchange(found->second, degraded) && degraded) {
-        news.emplace_back(lease, LeaseNews::pool_degraded);
+        continue;
       }
+      const bool degraded = renewal.degraded.contains(lease);
+      if (!std::exchange(found->second.degraded, degraded) && degraded)
+        news.emplace_back(lease, LeaseNews::pool_degraded);
+      const auto told = renewal.histories.find(lease);
+      if (told == renewal.histories.end()) continue;
+      const History &now = told->second, before = std::exchange(found->second.history, now);
+      const bool lost_copy = now.copies_lost > before.copies_lost;
+      if (now.epoch > before.epoch) news.emplace_back(lease, LeaseNews::moved);
+      if (lost_copy) news.emplace_back(lease, LeaseNews::copy_lost);
+      if ((lost_copy || before.lacks_copy) && !now.lacks_copy)
+        news.emplace_back(lease, LeaseNews::copy_rebuilt);
     }
   }
   if (!listener_) return;
-  for (const auto& [lease, kind] : news) {
-    listener_(
-        lease, kind,
-        kind == LeaseNews::lost
-            ? "the service has ended the lease: it expired, its name was released, or its agent restarted"
-            : "the agent of the lease's pool does not answer the service, or doubts the pool's health");
-  }
+  for (const auto& [lease, kind] : news) listener_(lease, kind, text_of(kind));
 }
 
 }  // namespace weft::control

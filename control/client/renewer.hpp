@@ -12,10 +12,18 @@
 
 namespace weft::control {
 
+/// What has become of a lease's region.
+struct History {
+  std::uint64_t epoch = 1;
+  std::uint64_t copies_lost = 0;
+  bool lacks_copy = false;
+};
+
 struct Renewal {
   std::chrono::milliseconds term{};
   std::set<LeaseId> ended{};
   std::set<LeaseId> degraded{};
+  std::map<LeaseId, History> histories{};  ///< of those that have one
 };
 
 /// Thread-safe. Its thread sleeps while it holds no lease.
@@ -29,7 +37,7 @@ class Renewer {
   Renewer& operator=(const Renewer&) = delete;
   ~Renewer();
 
-  void hold(const LeaseId& lease, std::chrono::milliseconds term);
+  void hold(const LeaseId& lease, std::chrono::milliseconds term, const History& history);
   /// Whether the lease was still held.
   bool drop(const LeaseId& lease);
   /// Tells the listener, if the lease is held.
@@ -39,6 +47,11 @@ class Renewer {
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  struct Known {
+    History history;
+    bool degraded = false;
+  };
 
   void run();
   /// Returns the time until the next round.
@@ -51,7 +64,7 @@ class Renewer {
   LeaseListener listener_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::map<LeaseId, bool> held_;  ///< true while its pool is known to be degraded
+  std::map<LeaseId, Known> held_;
   std::optional<Clock::time_point> due_;
   std::atomic<std::chrono::milliseconds> term_{};  ///< as the service last stated it
   bool refused_ = false;                           ///< since the last renewal; for the thread alone

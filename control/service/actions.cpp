@@ -44,7 +44,8 @@ Demand demand_in(const Fields& body, const Principal& who) {
                             .name = body.text_or("Name", ""),
                             .keep = body.flag("Keep"),
                             .persistent = body.flag("Persistent"),
-                            .block = body.flag("Block")},
+                            .block = body.flag("Block"),
+                            .copies = body.optional_index("Copies").value_or(1)},
                 .tenant = who.tenant,
                 .host = body.text_or("Host", ""),
                 .nodes = body.indices("HostNodes"),
@@ -59,7 +60,8 @@ Demand demand_in(const Fields& body, const Principal& who) {
 Holding wanted_in(const Fields& body, const Principal& who) {
   return {.request = who.tenant + '/' + body.identifier("RequestId"),
           .rights = rights_in(body),
-          .holder = body.has("Holder") ? body.identifier("Holder") : ""};
+          .holder = body.has("Holder") ? body.identifier("Holder") : "",
+          .stays = body.flag("Stays")};
 }
 
 }  // namespace
@@ -90,21 +92,26 @@ Actions::Actions(Journal& journal, Estate& estate, Broker& broker, const Tree& t
 
 void Actions::acquire(const Visit& visit, const Fields& body) {
   body.allow_only({"RequestId", "Holder", "Name", "Keep", "SizeBytes", "Mappable", "Tier", "Node", "Pool",
-                   "Persistent", "Block", "Policy", "Host", "HostNodes", "Unmapped", "Initiators"});
+                   "Persistent", "Block", "Policy", "Host", "HostNodes", "Unmapped", "Initiators", "Copies"});
   const Demand demand = demand_in(body, visit.who);
   broker_.acquire(wanted_in(body, visit.who), demand, answer(visit.reply, true));
 }
 
 void Actions::attach(const Visit& visit, const Fields& body) {
-  body.allow_only({"RequestId", "Holder", "Name", "ReadOnly", "Keep", "Initiators"});
+  body.allow_only({"RequestId", "Holder", "Name", "ReadOnly", "Keep", "Initiators", "Stays"});
   Holding wanted = wanted_in(body, visit.who);
   wanted.keep = body.flag("Keep");
   broker_.attach(wanted, body.text("Name"), initiators_in(body), answer(visit.reply, true));
 }
 
 void Actions::describe(const Visit& visit, const Fields& body) {
-  body.allow_only({"Connection"});
-  const Holding* const lease = own_lease(visit.who, body.identifier("Connection"));
+  body.allow_only({"Connection", "Stays"});
+  Holding* const lease = own_lease(visit.who, body.identifier("Connection"));
+  if (lease != nullptr && body.flag("Stays")) {
+    if (estate_.chunk_of(*lease).copies > 1)
+      base::fail(Errc::unsupported, "a mirror cannot stay on one server");
+    estate_.mark_staying(*lease);
+  }
   broker_.describe(lease != nullptr ? lease->id : "", answer(visit.reply, false));
 }
 
@@ -126,23 +133,27 @@ void Actions::renew(const Visit& visit, const Fields& body) {
   estate_.activity_of(visit.who.tenant).traffic_bytes += body.optional_number("TrafficBytes").value_or(0);
   std::vector<std::string> ended;
   std::vector<std::string> degraded;
+  Json moved = Json::array();
   for (const std::string& id : ids) {
     if (Holding* const lease = own_lease(visit.who, id)) {
       estate_.renew(*lease);
       const Chunk& chunk = estate_.chunk_of(*lease);
       const Home& home = estate_.home_of(chunk);
-      if (home.agent->failed() || !home.listed || estate_.pool_of(chunk).degraded) degraded.push_back(id);
+      if (home.agent->failed() || !home.listed || estate_.pool_of(chunk).is_leaving()) degraded.push_back(id);
+      if (chunk.epoch != 1) moved.emplace_back(tree_.history_of(chunk))["Id"] = id;
     } else {
       ended.push_back(id);
     }
   }
-  visit.reply(json_response(
-      {{"TermMilliseconds", estate_.term().count()}, {"Ended", ended}, {"Degraded", degraded}}));
+  visit.reply(json_response({{"TermMilliseconds", estate_.term().count()},
+                             {"Ended", ended},
+                             {"Degraded", degraded},
+                             {"Moved", moved}}));
 }
 
 void Actions::explain(const Visit& visit, const Fields& body) {
   body.allow_only({"SizeBytes", "Mappable", "Tier", "Node", "Pool", "Persistent", "Block", "Policy", "Host",
-                   "HostNodes", "Unmapped", "Initiators"});
+                   "HostNodes", "Unmapped", "Initiators", "Copies"});
   Json verdicts = Json::array();
   for (const PoolVerdict& verdict : estate_.ledger().explain(demand_in(body, visit.who)))
     verdicts.push_back({{"Pool", verdict.pool},

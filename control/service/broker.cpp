@@ -87,6 +87,7 @@ void Broker::place(const std::shared_ptr<Order>& order) {
   }
   try {
     chunk = &estate_.ledger().reserve(order->demand);
+    if (chunk->copies > 1) check_second_pool(*chunk);
   } catch (const Error& error) {
     if (estate_.ledger().worth_waiting(order->demand, base::code_of(error)) && postpone(order)) return;
     if (order->shortage) std::rethrow_exception(order->shortage);
@@ -104,6 +105,11 @@ void Broker::place(const std::shared_ptr<Order>& order) {
 void Broker::created(const std::shared_ptr<Order>& order, const std::string& chunk_id, const Answer& answer) {
   Chunk* chunk = estate_.ledger().find(chunk_id);
   if (chunk == nullptr) return start_again(order);
+  if (answer.ok() && chunk->copies > 1) {
+    return warden_.establish(*chunk, [this, order, chunk_id](const std::exception_ptr& error) {
+      order->attempt([&] { mirrored(order, chunk_id, error); });
+    });
+  }
   if (answer.ok()) return connect(order, estate_.add_lease(*chunk, order->wanted));
   if (answer.failure != Answer::Failure::none) {
     estate_.end(*chunk, ending::lost);
@@ -116,6 +122,29 @@ void Broker::created(const std::shared_ptr<Order>& order, const std::string& chu
   order->shortage = std::make_exception_ptr(refusal);
   order->demand.tried.insert(pool);
   place(order);
+}
+
+/// Before any memory is committed.
+void Broker::check_second_pool(const Chunk& chunk) {
+  try {
+    compose(estate_.ledger().pools(), estate_.demand_for_copy(chunk));
+  } catch (const Error& error) {
+    estate_.ledger().forget(std::string(chunk.id));
+    base::fail(base::code_of(error), "the mirror's second copy has no place: {}", error.what());
+  }
+}
+
+void Broker::mirrored(const std::shared_ptr<Order>& order, const std::string& chunk_id,
+                      const std::exception_ptr& error) {
+  Chunk* const chunk = estate_.ledger().find(chunk_id);
+  if (!error) return connect(order, estate_.add_lease(*chunk, order->wanted));
+  if (chunk != nullptr) estate_.end(*chunk, ending::lost);
+  try {
+    std::rethrow_exception(error);
+  } catch (const Error& cause) {
+    if (base::code_of(cause) != Errc::peer_lost) throw;
+  }
+  start_again(order);
 }
 
 void Broker::join(const std::shared_ptr<Order>& order) {
@@ -134,6 +163,11 @@ void Broker::join(const std::shared_ptr<Order>& order) {
     base::fail(Errc::invalid_argument, "{} is memory, and only a block region can be attached to a kernel",
                base::cited(chunk->name));
   }
+  if (order->wanted.stays && chunk->copies > 1)
+    base::fail(
+        Errc::no_path,
+        "{} is a mirror, which is never mapped; attach to it without a pointer and the mapped transport",
+        base::cited(chunk->name));
   check_room(*order, *chunk);
   if (await_agent(order, *chunk) || await_clearing(order, *chunk)) return;
   connect(order, estate_.add_lease(*chunk, order->wanted));
@@ -161,20 +195,42 @@ void Broker::recall(const std::shared_ptr<Order>& order) {
   if (!await_agent(order, estate_.chunk_of(*lease))) connect(order, *lease);
 }
 
-/// Makes the Connection at the agent or, if the lease is granted already, reads it.
+/// Makes the Connection at the agent or, if it is sure to be there, reads it.
 void Broker::connect(const std::shared_ptr<Order>& order, Holding& lease) {
-  const Call call = lease.deadline ? Call{.path = estate_.path_of(lease)}
-                                   : estate_.connection_call(lease, order->demand.initiators);
-  estate_.home_of(estate_.chunk_of(lease))
-      .agent->order(call, [this, order, id = lease.id](const Answer& answer) {
-        order->attempt([&] { connected(order, id, answer); });
-      });
+  const Chunk& chunk = estate_.chunk_of(lease);
+  const auto later = [this, order, id = lease.id](const auto& step) {
+    return [=](const auto&... answer) { order->attempt([&] { step(id, answer...); }); };
+  };
+  const Answer silence{Answer::Failure::unreachable, 0, "its link is down"};
+  if (!estate_.home_of(chunk).agent->up())
+    return connected(order, std::string(lease.id), chunk.epoch, silence);
+  // A move is called off for a lease that stays.
+  if (!chunk.settled || (lease.stays && chunk.ordered)) {
+    return warden_.tend(chunk.id, later([this, order](const std::string& id) {
+                          Holding* const same = estate_.leases().find(id);
+                          same != nullptr ? connect(order, *same) : start_again(order);
+                        }));
+  }
+  // Whichever copy it has given up must never take over, once the holder writes.
+  if (chunk.epoch != 1) journal_.commit();
+  const Call call = lease.deadline && chunk.epoch == 1
+                        ? Call{.path = estate_.path_of(lease)}
+                        : estate_.connection_call(lease, order->demand.initiators);
+  const std::shared_ptr<AgentLink>& agent = estate_.home_of(chunk).agent;
+  agent->order(call, later([this, order, agent, path = estate_.path_of(lease), epoch = chunk.epoch](
+                               const std::string& id, const Answer& answer) {
+                 // The lease's end may have overtaken this.
+                 if (epoch != 1 && answer.ok() && estate_.leases().find(id) == nullptr)
+                   agent->order({"DELETE", path}, [](const Answer&) {});
+                 connected(order, id, epoch, answer);
+               }));
 }
 
-void Broker::connected(const std::shared_ptr<Order>& order, const std::string& lease_id,
+void Broker::connected(const std::shared_ptr<Order>& order, const std::string& lease_id, std::uint64_t epoch,
                        const Answer& answer) {
   Holding* lease = estate_.leases().find(lease_id);
   if (lease == nullptr) return start_again(order);
+  if (estate_.chunk_of(*lease).epoch != epoch) return connect(order, *lease);
   const bool fresh = !lease->deadline;
   if (answer.failure != Answer::Failure::none) {
     if (fresh) estate_.end(*lease, ending::lost);

@@ -1,7 +1,7 @@
 // Takes a request for a lease through its steps: choose, create, connect, commit.
 #pragma once
 
-#include "control/service/estate.hpp"
+#include "control/service/warden.hpp"
 
 namespace weft::control {
 
@@ -15,8 +15,8 @@ class Broker {
   };
   using Done = std::function<void(const Outcome&)>;
 
-  Broker(Loop& loop, Estate& estate, Journal& journal) noexcept
-      : loop_(loop), estate_(estate), journal_(journal) {}
+  Broker(Loop& loop, Estate& estate, Warden& warden, Journal& journal) noexcept
+      : loop_(loop), estate_(estate), warden_(warden), journal_(journal) {}
 
   /// In both, a request that is under way, or whose lease is still held, gets that same lease.
   void acquire(const Holding& wanted, const Demand& demand, const Done& done);
@@ -35,11 +35,15 @@ class Broker {
   void start(const std::shared_ptr<Order>& order);
   void place(const std::shared_ptr<Order>& order);
   void created(const std::shared_ptr<Order>& order, const std::string& chunk_id, const Answer& answer);
+  void check_second_pool(const Chunk& chunk);
+  void mirrored(const std::shared_ptr<Order>& order, const std::string& chunk_id,
+                const std::exception_ptr& error);
   void join(const std::shared_ptr<Order>& order);
   void check_room(const Order& order, const Chunk& chunk);
   void recall(const std::shared_ptr<Order>& order);
   void connect(const std::shared_ptr<Order>& order, Holding& lease);
-  void connected(const std::shared_ptr<Order>& order, const std::string& lease_id, const Answer& answer);
+  void connected(const std::shared_ptr<Order>& order, const std::string& lease_id, std::uint64_t epoch,
+                 const Answer& answer);
   /// The chunk that an earlier try of this request made, if a restart came before its lease.
   Chunk* made_by(const Order& order);
   bool postpone(const std::shared_ptr<Order>& order);
@@ -49,6 +53,7 @@ class Broker {
 
   Loop& loop_;
   Estate& estate_;
+  Warden& warden_;
   Journal& journal_;
   std::unordered_map<std::string, std::vector<Done>> under_way_;
 };

@@ -21,6 +21,8 @@ enum class Verdict {
   fits,
   full,
   unavailable,
+  draining,
+  barred,
   untrusted,
   loopback,
   unwired,
@@ -29,6 +31,7 @@ enum class Verdict {
   not_persistent,
   volatile_only,
   other_kind,
+  foreign,
   other_tenant,
   tried
 };
@@ -55,6 +58,7 @@ Verdict judge(const Pool& pool, const Demand& demand) {
   if (demand.tried.contains(pool.name)) return Verdict::tried;
   if (!pool.tenant.empty() && pool.tenant != demand.tenant) return Verdict::other_tenant;
   if (request.block != pool.block) return Verdict::other_kind;
+  if (request.copies > 1 && pool.foreign) return Verdict::foreign;
   if (request.persistent && !pool.persistent) return Verdict::volatile_only;
   if (pool.foreign && !reaches(pool, demand)) return Verdict::unwired;
   if ((request.mappable || request.node) && !pool.is_local_to(demand)) return Verdict::remote;
@@ -68,12 +72,17 @@ Verdict judge(const Pool& pool, const Demand& demand) {
        (pool.node && demand.place_of(*pool.node) == demand.nodes.size()))) {
     return Verdict::not_persistent;
   }
+  if (demand.barred.contains(pool.name)) return Verdict::barred;
+  if (pool.draining) return Verdict::draining;
   if (!pool.available) return Verdict::unavailable;
   return pool.footprint(request.size_bytes) > pool.free_bytes() ? Verdict::full : Verdict::fits;
 }
 
-std::pair<bool, Policy::Cost> cost(const Pool& pool, const Demand& demand, base::PoolPolicy policy) {
-  return {pool.degraded, Policy::of(demand.request.policy.value_or(policy)).cost(pool, demand)};
+using Cost = std::tuple<bool, bool, Policy::Cost>;
+
+Cost cost(const Pool& pool, const Demand& demand, base::PoolPolicy policy) {
+  return {pool.degraded, !pool.host.empty() && pool.host == demand.shunned_host,
+          Policy::of(demand.request.policy.value_or(policy)).cost(pool, demand)};
 }
 
 std::optional<unsigned> node_in(const Pool& pool, const Demand& demand) {
@@ -83,8 +92,10 @@ std::optional<unsigned> node_in(const Pool& pool, const Demand& demand) {
   return demand.nodes.front();
 }
 
-std::string reason(const Pool& pool, Verdict verdict) {
+std::string reason(const Pool& pool, Verdict verdict, const Demand& demand) {
   switch (verdict) {
+    case Verdict::draining: return pool.name + " is being drained";
+    case Verdict::barred: return pool.name + ' ' + demand.barred.at(pool.name);
     case Verdict::unavailable: return pool.name + " is unavailable because its agent does not answer";
     case Verdict::loopback: return pool.name + " listens on a loopback address of another host";
     case Verdict::unwired: return pool.name + " is on a fabric that has no initiator for this host";
@@ -92,6 +103,7 @@ std::string reason(const Pool& pool, Verdict verdict) {
     case Verdict::untrusted: return pool.name + " is a DAX device that this tenant may not map";
     case Verdict::volatile_only: return pool.name + " is not persistent";
     case Verdict::other_kind: return pool.name + (pool.block ? " is a block pool" : " is a memory pool");
+    case Verdict::foreign: return pool.name + " is another vendor's, and cannot keep a copy up to date";
     case Verdict::other_tenant: return pool.name + " is another tenant's";
     case Verdict::other_node:
       return pool.node ? fmt::format("{} is on node {}", pool.name, *pool.node)
@@ -111,6 +123,8 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
   switch (nearest) {
     case Verdict::full: return {Errc::pool_full, "release a lease, ask for less, or add a pool"};
     case Verdict::unavailable: return {Errc::service_unavailable, "start the agent again"};
+    case Verdict::draining: return {Errc::pool_full, "add a pool, or run `weft drain --cancel`"};
+    case Verdict::barred: return {Errc::pool_full, "add a pool with `weftd --join`"};
     case Verdict::loopback:
       return {Errc::no_path, "start its agent with an --address that this host can reach"};
     case Verdict::unwired:
@@ -121,6 +135,7 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
     case Verdict::volatile_only:
       return {Errc::not_found, "name a pool that `weft pools` lists as persistent"};
     case Verdict::other_kind: return {Errc::not_found, "ask for that kind of region, or for another pool"};
+    case Verdict::foreign: return {Errc::not_found, "add a pool with `weftd --join`"};
     case Verdict::other_tenant: return {Errc::denied, "ask for another pool"};
     case Verdict::other_node: return {Errc::not_found, "ask for another node, or add a pool on this one"};
     case Verdict::not_persistent: return {Errc::not_found, "add a pool on one, or ask for another tier"};
@@ -163,7 +178,7 @@ std::pair<Errc, const char*> code_and_cure(Verdict nearest) {
       break;
     }
     if (told > 0) reasons += told + 1 == misses.size() ? ", and " : ", ";
-    reasons += reason(*pool, verdict);
+    reasons += reason(*pool, verdict, demand);
     ++told;
   }
   const auto [code, cure] = code_and_cure(misses.begin()->first);
@@ -218,12 +233,12 @@ Placement compose(const Pools& pools, const Demand& demand, base::PoolPolicy pol
 }
 
 std::vector<PoolVerdict> explain(const Pools& pools, const Demand& demand, base::PoolPolicy policy) {
-  std::multimap<std::pair<bool, Policy::Cost>, const Pool*> fitting;
+  std::multimap<Cost, const Pool*> fitting;
   std::multimap<Verdict, PoolVerdict> misses;
   for (const auto& [name, pool] : pools) {
     const Verdict verdict = judge(pool, demand);
     if (verdict != Verdict::fits) {
-      misses.emplace(verdict, PoolVerdict{name, {}, reason(pool, verdict)});
+      misses.emplace(verdict, PoolVerdict{name, {}, reason(pool, verdict, demand)});
     } else if (!is_asked(pool, demand)) {
       const char* why =
           demand.request.pool.empty() ? " is persistent, which was not asked for" : " was not asked for";
@@ -236,7 +251,7 @@ std::vector<PoolVerdict> explain(const Pools& pools, const Demand& demand, base:
   verdicts.reserve(pools.size());
   for (const auto& [order, pool] : fitting) {
     verdicts.push_back({pool->name, static_cast<unsigned>(verdicts.size() + 1),
-                        reason(*pool, Verdict::fits) +
+                        reason(*pool, Verdict::fits, demand) +
                             (pool->is_local_to(demand) ? ", on this host" : ", over the fabric")});
   }
   for (const auto& [verdict, miss] : misses) verdicts.push_back(miss);

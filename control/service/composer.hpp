@@ -33,6 +33,7 @@ struct Pool {
   std::string tenant{};                ///< if set, the only tenant that it serves
   std::vector<std::string> trusted{};  ///< further tenants that may map its device
   bool degraded = false;               ///< its agent doubts its health
+  bool draining = false;               ///< it takes nothing new
 
   // Of another vendor's pool.
   bool foreign = false;
@@ -42,6 +43,8 @@ struct Pool {
   std::string id_prefix{};        ///< by which this service knows its own chunks
 
   bool on_device() const noexcept { return granule_bytes != 0; }
+  /// Whether its regions should go elsewhere.
+  bool is_leaving() const noexcept { return draining || degraded; }
   /// Whether its memory is of no NUMA node.
   bool stored() const noexcept { return persistent || block || on_device(); }
   /// A device's descriptor opens all of it, and cannot be taken back.
@@ -68,6 +71,10 @@ struct Demand {
   std::set<std::string> tried{};          ///< pools that have already failed this request
   std::vector<std::string> initiators{};  ///< what other vendors' trees may call that host, in lower case
   bool unmapped = false;                  ///< the client takes another path even to memory that it could map
+
+  // For a further copy of a region.
+  std::map<std::string, const char*> barred{};  ///< pools, and what is wrong with each
+  std::string shunned_host{};                   ///< only if no other will do
 
   /// Among `nodes`, or their number if it is none of them.
   std::size_t place_of(unsigned node) const noexcept {

@@ -52,7 +52,19 @@ void Estate::load(Store& store) {
                    .state = chunk.flag("Ended") ? Chunk::State::ended : Chunk::State::live,
                    .request = chunk.text_or("Request", ""),
                    .grants = grants_in(chunk),
-                   .uncleared = chunk.flag("Uncleared")});
+                   .uncleared = chunk.flag("Uncleared"),
+                   .mappable = chunk.flag("Mappable"),
+                   .copies = chunk.optional_index("Copies").value_or(1),
+                   .epoch = chunk.optional_number("Epoch").value_or(1),
+                   .copies_lost = chunk.optional_number("CopiesLost").value_or(0),
+                   .ordered = chunk.flag("Ordered"),
+                   .settled = !chunk.flag("Tended"),
+                   .primary = chunk.text_or("Primary", ""),
+                   .whole = chunk.has("Primary")});
+  }
+  link_followers();
+  for (const auto& [pool, document] : store.load(Kind::drain)) {
+    if (homes_.contains(pool)) ledger_.pools().at(pool).draining = true;
   }
   for (const auto& [id, document] : store.load(Kind::absentee)) {
     const Json json = parse_object(document);
@@ -67,14 +79,14 @@ void Estate::load(Store& store) {
     Chunk* chunk = ledger_.find(lease.text("Chunk"));
     if (chunk == nullptr) base::fail(Errc::malformed, "the store holds a lease, {}, without its memory", id);
     chunk->leases.insert(id);
-    Holding& held = leases_.add(
-        {id, chunk->id, lease.text("Request"), rights_in(lease), lease.flag("Keep"), lease.text("Holder")});
+    Holding& held = leases_.add({id, chunk->id, lease.text("Request"), rights_in(lease), lease.flag("Keep"),
+                                 lease.text("Holder"), lease.flag("Stays")});
     ++activity_[held.tenant()].leases;
     renew(held);
   }
   // Such a chunk was held only by a lease that had not been granted yet.
   for (const auto& [id, chunk] : ledger_.chunks()) {
-    if (chunk.state == Chunk::State::live && chunk.leases.empty() && !chunk.keep)
+    if (chunk.state == Chunk::State::live && chunk.leases.empty() && !chunk.keep && chunk.primary.empty())
       retire(*ledger_.find(id), ending::released);
   }
 }
@@ -86,14 +98,16 @@ void Estate::offer(Pool pool, const Home& home) {
   pool.available = fresh ? home.agent->up() && home.listed : known->second.available;
   const bool degraded = pool.degraded;
   if (!fresh) pool.degraded = known->second.degraded;
+  pool.draining = known->second.draining;
   known->second = std::move(pool);
   homes_[known->first] = home;
-  set_health(known->second, degraded);
+  set_health(known->second, degraded, known->second.draining);
 
   home.agent->on_change = [this, agent = home.agent.get()] {
     for (const auto& [name, other] : homes_) {
       if (other.agent.get() != agent) continue;
-      set_health(ledger_.pools().at(name), ledger_.pools().at(name).degraded);
+      Pool& known_pool = ledger_.pools().at(name);
+      set_health(known_pool, known_pool.degraded, known_pool.draining);
       while (!agent->up() && copies_.contains(name)) {
         const auto heir = homes_.find(copies_.extract(name).mapped());
         // The next check then reconciles with it.
@@ -101,19 +115,23 @@ void Estate::offer(Pool pool, const Home& home) {
           heir->second.agent->take_down("it has regions to take over");
       }
     }
+    for (const std::string& id : std::set(tended_)) {
+      if (tended_.contains(id)) fail_over(*ledger_.find(id));
+    }
   };
 }
 
-void Estate::set_health(Pool& pool, bool degraded) {
+void Estate::set_health(Pool& pool, bool degraded, bool draining) {
   const Home& home = homes_.at(pool.name);
   const auto state = [&] {
-    return !pool.available ? &messages::unavailable
-           : pool.degraded ? &messages::degraded
-                           : &messages::healthy;
+    return !pool.available     ? &messages::unavailable
+           : pool.is_leaving() ? &messages::degraded
+                               : &messages::healthy;
   };
   const Message* const before = state();
   pool.available = home.agent->up() && home.listed;
   pool.degraded = degraded;
+  pool.draining = draining;
   if (state() == before) return;
   const char* const type = !home.block ? "MemoryDomain" : pool.foreign ? "Storage" : "StoragePool";
   chronicle_.post(*state(), {pool.name, std::string(state()->severity)}, {home.domain, type});
@@ -145,6 +163,9 @@ void Estate::remove_agent(AgentLink& agent) {
   base::log(base::LogLevel::info, "the agent at {} is removed", agent.origin().url);
   agent.close();
   for (const std::string& id : chunks_of(agent)) abandon(id);
+  for (const auto& [name, home] : homes_) {
+    if (home.agent.get() == &agent && ledger_.pools().at(name).draining) journal_.erase(Kind::drain, name);
+  }
   std::erase_if(ledger_.pools(),
                 [&](const auto& pool) { return homes_.at(pool.first).agent.get() == &agent; });
   std::erase_if(homes_, [&](const auto& home) { return home.second.agent.get() == &agent; });
@@ -201,12 +222,7 @@ void Estate::grant(Holding& lease) {
   Chunk& chunk = chunk_of(lease);
   if (chunk.state == Chunk::State::pending) establish(chunk);
   renew(lease);
-  journal_.put(Kind::lease, lease.id,
-               to_text({{"Chunk", chunk.id},
-                        {"Request", lease.request},
-                        {"ReadOnly", lease.rights == base::Rights::read},
-                        {"Keep", lease.keep},
-                        {"Holder", lease.holder}}));
+  save(lease);
   Activity& activity = activity_[lease.tenant()];
   ++activity.leases;
   ++activity.leases_granted;
@@ -327,24 +343,47 @@ Record::Subject Estate::subject_of(const Chunk& chunk) const {
   return {path_of(chunk), Vocabulary::of(home_of(chunk).block).chunk, chunk.tenant};
 }
 
+void Estate::save(const Holding& lease) {
+  journal_.put(Kind::lease, lease.id,
+               to_text({{"Chunk", lease.chunk},
+                        {"Request", lease.request},
+                        {"ReadOnly", lease.rights == base::Rights::read},
+                        {"Keep", lease.keep},
+                        {"Holder", lease.holder},
+                        {"Stays", lease.stays}}));
+}
+
+// A follower that is not whole is stored as ended, since it would be of no use after a crash.
 void Estate::save(const Chunk& chunk) {
-  const bool ended = chunk.state == Chunk::State::ended || chunk.tentative;
-  journal_.put(Kind::chunk, chunk.id,
-               to_text({{"Pool", chunk.pool},
-                        {"Tenant", chunk.tenant},
-                        {"Name", ended ? "" : chunk.name},
-                        {"SizeBytes", chunk.size_bytes},
-                        {"Keep", chunk.keep},
-                        {"Request", chunk.request},
-                        {"Grants", json_of(chunk.grants)},
-                        {"Uncleared", chunk.uncleared},
-                        {"Ended", ended}}));
+  const bool ended =
+      chunk.state != Chunk::State::live || chunk.tentative || (!chunk.primary.empty() && !chunk.whole);
+  Json stored = {{"Pool", chunk.pool},
+                 {"Tenant", chunk.tenant},
+                 {"Name", ended ? "" : chunk.name},
+                 {"SizeBytes", chunk.size_bytes},
+                 {"Keep", chunk.keep},
+                 {"Request", chunk.request},
+                 {"Grants", json_of(chunk.grants)},
+                 {"Uncleared", chunk.uncleared},
+                 {"Mappable", chunk.mappable},
+                 {"Ended", ended}};
+  if (!ended && !chunk.primary.empty()) stored["Primary"] = chunk.primary;
+  if (!ended && chunk.epoch != 1) {
+    stored.update({{"Copies", chunk.copies},
+                   {"Epoch", chunk.epoch},
+                   {"CopiesLost", chunk.copies_lost},
+                   {"Ordered", chunk.ordered},
+                   {"Tended", tended_.contains(chunk.id)}});
+  }
+  journal_.put(Kind::chunk, chunk.id, to_text(stored));
 }
 
 void Estate::retire(Chunk& chunk, const char* reason) {
   if (chunk.state == Chunk::State::ended) return;
   for (const std::string& lease : chunk.leases) drop(lease, reason);
-  if (chunk.state == Chunk::State::live) chronicle_.post(messages::removed, {}, subject_of(chunk));
+  if (chunk.state == Chunk::State::live && chunk.primary.empty())
+    chronicle_.post(messages::removed, {}, subject_of(chunk));
+  unlink(chunk);
   ledger_.end(chunk);
   save(chunk);
 }
@@ -352,6 +391,7 @@ void Estate::retire(Chunk& chunk, const char* reason) {
 void Estate::forget(const std::string& chunk) {
   Chunk* found = ledger_.find(chunk);
   if (found == nullptr) return;
+  hand_on(*found);
   retire(*found, ending::lost);
   journal_.erase(Kind::chunk, chunk);
   ledger_.forget(chunk);

@@ -106,6 +106,32 @@ class Estate {
   /// Ends it in the books alone. `end` must follow.
   void retire(Chunk& chunk, const char* reason);
 
+  // In followers.cpp.
+
+  /// The regions that are mirrored, or have followers, or whose servers have yet to hear that they have none.
+  const std::set<std::string>& tended() const noexcept { return tended_; }
+  /// What a further copy of the region asks of a pool.
+  Demand demand_for_copy(const Chunk& region) const;
+  /// Pending and tentative. Throws if no pool will do.
+  Chunk& add_follower(Chunk& region, const std::set<std::string>& tried);
+  /// One that has every completed write, or null. `fit` may rule it out.
+  Chunk* whole_follower(const Chunk& region, const std::function<bool(const Chunk&)>& fit = {});
+  /// The follower has every completed write from now on.
+  void accept(Chunk& follower);
+  /// Starts a new epoch, whose terms its server has yet to hear.
+  void unsettle(Chunk& region);
+  void settle(Chunk& region);
+  /// The follower takes over, and the region becomes its only follower.
+  void promote(Chunk& region, Chunk& follower);
+  /// If the region's agent is silent and a whole follower's is not, that takes over and the region ends.
+  void fail_over(Chunk& region);
+  /// The follower cannot be kept up to date.
+  void give_up(Chunk& follower);
+  void mark_staying(Holding& lease);
+  void set_draining(const std::string& pool, bool draining);
+  /// Runs when a region's id changes, in time for the same commit.
+  std::function<void(const std::string& before, const std::string& now)> on_promotion = [](auto&, auto&) {};
+
   /// How often `expire` wants to be called.
   std::chrono::nanoseconds tick_period() const noexcept;
   void expire();
@@ -116,7 +142,8 @@ class Estate {
 
  private:
   void save(const Chunk& chunk);
-  void set_health(Pool& pool, bool degraded);
+  void save(const Holding& lease);
+  void set_health(Pool& pool, bool degraded, bool draining);
   Record::Subject subject_of(const Chunk& chunk) const;
   void tell_both(const Chunk& chunk, const std::string& grantee, const Message& message,
                  const std::vector<std::string>& arguments);
@@ -124,6 +151,16 @@ class Estate {
   void drop(const std::string& id, const char* reason);
   void disconnect(const std::shared_ptr<AgentLink>& agent, const std::string& path, const Loop::Task& done);
   std::vector<std::string> chunks_of(const AgentLink& agent) const;
+
+  // followers.cpp
+  void link_followers();
+  /// Before a chunk is forgotten, or ends.
+  void hand_on(Chunk& chunk);
+  void unlink(Chunk& chunk);
+  void replace_lost(Chunk& region, Chunk& heir);
+  void count_loss(Chunk& region, const std::string& pool);
+  void tell_holders(const Chunk& region, const Message& message, const std::vector<std::string>& arguments);
+  void take_reports(const AgentLink& agent, const std::vector<Fields>& feeds);
 
   // reconciliation.cpp
   /// Forgets a chunk whose agent has left, but not its name if it will come back.
@@ -148,6 +185,7 @@ class Estate {
   LeaseTable leases_;
   std::map<std::string, Home> homes_;
   std::map<std::string, Activity> activity_;
+  std::set<std::string> tended_;
   /// Pools that have a copy of another's region, by that other. It may have died unnoticed, and left them the
   /// original.
   std::multimap<std::string, std::string> copies_;

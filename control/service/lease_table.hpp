@@ -44,6 +44,7 @@ struct Holding {
   base::Rights rights = base::Rights::read;
   bool keep = false;                               ///< it renews itself
   std::string holder{};                            ///< the client that is told when it ends
+  bool stays = false;                              ///< its holder could not follow the region
   std::optional<AwakeClock::Duration> deadline{};  ///< none until it is granted
   std::list<Holding*>::iterator turn{};
 

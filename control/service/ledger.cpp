@@ -25,11 +25,14 @@ Chunk& Ledger::reserve(const Demand& demand) {
   if (request.keep && request.name.empty()) {
     base::fail(Errc::invalid_argument, "kept memory needs a name, or nobody could reach or release it");
   }
+  check_copies(request);
   if (!request.name.empty()) check_name(demand.tenant, request.name);
   check_quota(demand, likely_pool(demand));
   Placement placement = compose(pools_, demand, limits_.policy);
   const Pool& pool = pools_.at(placement.pool);
   check_quota(demand, pool);
+  if (request.copies > 1 && pool.persistent)
+    base::fail(Errc::invalid_argument, "only volatile memory is mirrored, and {} is persistent", pool.name);
   // A request that names a persistent pool gets persistent memory without saying so.
   const bool keep = request.kept() || (pool.persistent && !request.pool.empty() && !request.name.empty());
   return adopt({.id = pool.id_prefix + base::random_hex(16),
@@ -39,7 +42,44 @@ Chunk& Ledger::reserve(const Demand& demand) {
                 .size_bytes = request.size_bytes,
                 .node = placement.node,
                 .keep = keep,
-                .uncleared = pool.foreign});
+                .uncleared = pool.foreign,
+                .mappable = request.mappable,
+                .copies = request.copies});
+}
+
+void Ledger::check_copies(const LeaseRequest& request) {
+  if (request.copies != 1 && request.copies != 2)
+    base::fail(Errc::limit_exceeded, "a region has 1 or 2 copies, not {}", request.copies);
+  if (request.copies == 1) return;
+  if (request.mappable)
+    base::fail(
+        Errc::invalid_argument,
+        "a mirror is never mapped; ask for one copy, or do without a pointer and the mapped transport");
+  if (request.persistent || request.block)
+    base::fail(Errc::invalid_argument, "only volatile memory is mirrored; ask for one copy");
+}
+
+Chunk& Ledger::reserve_follower(Chunk& region, const Demand& demand) {
+  Placement placement = compose(pools_, demand, limits_.policy);
+  Chunk& follower = adopt({.id = base::random_hex(16),
+                           .pool = std::move(placement.pool),
+                           .tenant = region.tenant,
+                           .size_bytes = region.size_bytes,
+                           .node = placement.node,
+                           .primary = region.id});
+  region.followers.insert(follower.id);
+  return follower;
+}
+
+void Ledger::swap_roles(Chunk& region, Chunk& follower) {
+  std::swap(region, follower);
+  std::swap(region.id, follower.id);
+  std::swap(region.pool, follower.pool);
+  std::swap(region.node, follower.node);
+  if (!follower.name.empty()) names_[key_of(follower.tenant, follower.name)] = &follower;
+  follower.followers.erase(follower.id);
+  follower.followers.insert(region.id);
+  for (const std::string& id : follower.followers) chunks_.at(id).primary = follower.id;
 }
 
 bool Ledger::worth_waiting(const Demand& demand, Errc refusal) const {
@@ -185,14 +225,17 @@ Pool Ledger::likely_pool(const Demand& demand) const {
 void Ledger::check_quota(const Demand& demand, const Pool& pool) const {
   Charge charge = charge_of(demand.tenant);
   const std::uint64_t size_bytes = demand.request.size_bytes;
-  if (fits(charge.quota.of(pool), charge.used_bytes.of(pool), pool.footprint(size_bytes))) return;
+  const std::uint64_t each = pool.footprint(size_bytes);
+  const std::uint64_t all = demand.request.copies == 1 ? each : each + std::min(each, UINT64_MAX - each);
+  if (fits(charge.quota.of(pool), charge.used_bytes.of(pool), all)) return;
   base::fail(Errc::quota_reached,
              "cannot lease {} more {}: the tenant holds {} of its quota of {}; release a lease, or raise the "
              "quota with `weft tenants set` or under [daemon] in weft.toml",
              format_size(size_bytes),
-             pool.block        ? "block storage"
-             : pool.persistent ? "persistent memory"
-                               : "memory",
+             pool.block                  ? "block storage"
+             : pool.persistent           ? "persistent memory"
+             : demand.request.copies > 1 ? "memory in two copies"
+                                         : "memory",
              format_size(charge.used_bytes.of(pool)), format_size(charge.quota.of(pool).value_or(0)));
 }
 

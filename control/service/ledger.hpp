@@ -62,6 +62,21 @@ struct Chunk {
   /// Made for a manifest that is not yet whole. It is stored as ended, so that it is erased after any crash.
   bool tentative = false;
   bool uncleared = false;  ///< it is in another vendor's pool, and no holder has written zeros over it yet
+  bool mappable = false;   ///< it was asked for as such, and so is never moved
+
+  // Each further copy of a region is a chunk of its own, with no name and no leases: a *follower*.
+  unsigned copies = 1;  ///< that it should have
+  std::uint64_t epoch = 1;
+  std::uint64_t copies_lost = 0;
+  std::set<std::string> followers{};
+  bool ordered = false;  ///< its server sees every write
+  bool settled = true;   ///< its server knows these, and so holders may be sent there
+
+  // Of a follower.
+  std::string primary{};
+  bool whole = false;  ///< it has every completed write, and so may take its primary's place
+  bool broken = false;
+  std::uint64_t copied_bytes = 0;
 
   bool allows(const std::string& holder, base::Rights rights = base::Rights::read) const {
     const auto grant = grants.find(holder);
@@ -97,6 +112,10 @@ class Ledger {
   std::vector<PoolVerdict> explain(const Demand& demand) const {
     return control::explain(pools_, demand, limits_.policy);
   }
+  /// Charges a pending follower of the region, whatever its tenant's quota.
+  Chunk& reserve_follower(Chunk& region, const Demand& demand);
+  /// The follower takes the region's place with its name and its leases, and the region follows it.
+  void swap_roles(Chunk& region, Chunk& follower);
   /// Charges a chunk that exists already, whatever the limits. Its pool must be known.
   Chunk& adopt(Chunk chunk);
 
@@ -127,6 +146,7 @@ class Ledger {
   void check_name(const std::string& tenant, const std::string& name) const;
   /// A pool that has the kind and the granule of any that the demand may get.
   Pool likely_pool(const Demand& demand) const;
+  static void check_copies(const LeaseRequest& request);
   void check_quota(const Demand& demand, const Pool& pool) const;
 
   base::DaemonConfig limits_;

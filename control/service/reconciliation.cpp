@@ -35,7 +35,9 @@ void Estate::check(const std::shared_ptr<AgentLink>& agent, const Loop::Task& do
 
 /// Only what was set aside before the question can be missing from the answer because it is free.
 void Estate::take_back(AgentLink& agent, std::set<std::string> asked, const std::string& answer) {
-  for (const std::string& id : Fields(parse_object(answer)).texts("SetAside")) asked.erase(id);
+  const Json json = parse_object(answer);
+  take_reports(agent, Fields(json).objects("Feeds"));
+  for (const std::string& id : Fields(json).texts("SetAside")) asked.erase(id);
   for (const std::string& id : asked) {
     agent.set_aside.erase(id);
     forget(id);
@@ -65,7 +67,8 @@ void Estate::reconcile(const std::shared_ptr<AgentLink>& agent, const std::strin
       end(chunk, ending::released);
     } else {
       for (const std::string& lease : std::set(chunk.leases)) {
-        if (connections.contains(lease)) continue;
+        // A region that has moved gets its connections when its holders ask for them.
+        if (connections.contains(lease) || chunk.epoch != 1) continue;
         const bool lasts = home_of(chunk).block && !pool_of(chunk).foreign && granted(lease) != nullptr;
         lasts ? restore(*granted(lease)) : end(*leases_.find(lease), ending::lost);
       }
@@ -140,6 +143,7 @@ bool Estate::is_copy(const std::string& id, const std::string& pool) {
 }
 
 void Estate::abandon(const std::string& id) {
+  hand_on(*ledger_.find(id));
   const Chunk& chunk = *ledger_.find(id);
   const bool unwanted =
       chunk.state == Chunk::State::ended || (chunk.tentative && chunk.state != Chunk::State::reserved);

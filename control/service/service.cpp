@@ -5,6 +5,7 @@
 #include "control/service/access/sessions.hpp"
 #include "control/service/actions.hpp"
 #include "control/service/composition/composition.hpp"
+#include "control/service/drains.hpp"
 #include "control/service/events/audit.hpp"
 #include "control/service/events/metrics.hpp"
 #include "control/service/foreign/forwarding.hpp"
@@ -62,6 +63,7 @@ class Service::Parts {
     catalogue_.refresh();
     composition_.load(store);
     accounts_.add_routes(router_, tenants_);
+    add_drain_routes(router_, estate_, warden_);
     add_root_routes(router_, id_, [this] { return atlas_.unshaped_namespaces(); });
     add_telemetry_routes(router_, service_metrics({estate_, tenants_, journal_, subscriptions_, requests_}));
     guard_tenants();
@@ -81,6 +83,7 @@ class Service::Parts {
       tasks_.expire();
     });
     every(probe_period, [this] { subscriptions_.probe(); });
+    warden_.start();
     aggregation_.check_all(on_ready);
   }
 
@@ -176,7 +179,8 @@ class Service::Parts {
   Chronicle chronicle_{loop_, journal_};
   Estate estate_;
   Atlas atlas_;
-  Broker broker_{loop_, estate_, journal_};
+  Warden warden_{loop_, estate_, journal_};
+  Broker broker_{loop_, estate_, warden_, journal_};
   Tasks tasks_{loop_, router_};
   Audit audit_{store_, journal_, router_};
   Tenants tenants_{store_, journal_, estate_.ledger(), router_};

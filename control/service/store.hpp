@@ -29,6 +29,7 @@ class Store {
     foreign_pool = 13,
     reservation = 14,
     assembly = 15,
+    drain = 16,
   };
   /// No document means that the record is erased.
   using Changes = std::map<std::pair<Kind, std::string>, std::optional<std::string>>;

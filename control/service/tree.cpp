@@ -20,7 +20,8 @@ Tree::Tree(Journal& journal, const Atlas& atlas, Estate& estate, Router& router)
 }
 
 bool Tree::is_for(const Chunk& chunk, const Principal& who) {
-  return chunk.state == Chunk::State::live && (chunk.allows(who.tenant) || who.oversees());
+  return chunk.state == Chunk::State::live && chunk.primary.empty() &&
+         (chunk.allows(who.tenant) || who.oversees());
 }
 
 View Tree::view(const Look& look) const {
@@ -58,10 +59,12 @@ Chunk* Tree::chunk_at(const Look& look) const {
                                                                                               : nullptr;
 }
 
+/// A holder goes on using the URI that its lease had before its region moved.
 Holding* Tree::lease_at(const Look& look) const {
   Holding* const lease = estate_.granted(uri::last_segment(look.path));
-  return lease != nullptr && look.who.sees(lease->tenant()) && estate_.path_of(*lease) == look.path ? lease
-                                                                                                    : nullptr;
+  if (lease == nullptr || !look.who.sees(lease->tenant())) return nullptr;
+  const bool former = estate_.chunk_of(*lease).epoch != 1 && uri::parent(look.path).ends_with("/Connections");
+  return former || estate_.path_of(*lease) == look.path ? lease : nullptr;
 }
 
 /// The agent works while the store commits, and its answer is not read before this returns. If the commit
@@ -95,6 +98,10 @@ Json Tree::show(const Chunk& chunk, const Principal& who) const {
               {"Holders", holders},
               {"Tenant", chunk.tenant}};
   if (!chunk.name.empty()) oem["Name"] = chunk.name;
+  if (chunk.copies > 1) oem.update({{"Copies", chunk.copies}, {"CopyPools", Json::array()}});
+  for (const std::string& id : chunk.followers) {
+    if (const Chunk& copy = *estate_.ledger().find(id); copy.whole) oem["CopyPools"].push_back(copy.pool);
+  }
   if (!lasting) oem["ExpiresInMilliseconds"] = left.count();
   if (!chunk.grants.empty())
     oem["Grants"] = json_of(who.sees(chunk.tenant) ? chunk.grants : Grants{*chunk.grants.find(who.tenant)});
@@ -120,7 +127,14 @@ Json Tree::show(const Holding& lease) const {
                                         {"Keep", lease.keep},
                                         {"TermMilliseconds", estate_.term().count()},
                                         {"ExpiresInMilliseconds", estate_.time_left(lease).count()}});
+  if (chunk.epoch != 1) body["Oem"]["Weft"].update(history_of(chunk));
   return body;
+}
+
+Json Tree::history_of(const Chunk& chunk) const {
+  return {{"Epoch", chunk.epoch},
+          {"CopiesLost", chunk.copies_lost},
+          {"LacksCopy", chunk.copies > 1 && estate_.whole_follower(chunk) == nullptr}};
 }
 
 Json Tree::show_pool(const std::string& name, const Principal& who) const {
@@ -134,6 +148,7 @@ Json Tree::show_pool(const std::string& name, const Principal& who) const {
                                                                     {"Persistent", pool.persistent},
                                                                     {"Foreign", pool.foreign},
                                                                     {"Available", pool.available},
+                                                                    {"Draining", pool.draining},
                                                                     {"Host", pool.host},
                                                                     {"HostName", pool.host_name},
                                                                     {"SizeBytes", pool.size_bytes},

@@ -16,6 +16,8 @@ class Tree {
 
   Json show(const Chunk& chunk, const Principal& who) const;
   Json show(const Holding& lease) const;
+  /// Of a region that is mirrored, or has been moved.
+  Json history_of(const Chunk& chunk) const;
   Json show_pool(const std::string& name, const Principal& who) const;
 
  private:

@@ -48,7 +48,10 @@ enum {
   FI_WEFT_LEASE_LOST = 1,    /* of a region: someone has ended its lease */
   FI_WEFT_PATH_CHANGED = 2,  /* a port or a rail on the way to a region has gone or come back */
   FI_WEFT_POOL_DEGRADED = 3, /* the service reports a pool as unhealthy */
-  FI_WEFT_PEER_GONE = 4      /* an endpoint has ended without closing, or a region's server is gone */
+  FI_WEFT_PEER_GONE = 4,     /* an endpoint has ended without closing, or a region's server is gone */
+  FI_WEFT_MOVED = 5,         /* another pool serves a region now */
+  FI_WEFT_COPY_LOST = 6,     /* a mirror goes on with one copy */
+  FI_WEFT_COPY_REBUILT = 7   /* it has two again */
 };
 
 struct fi_weft_event {

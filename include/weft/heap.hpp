@@ -5,6 +5,7 @@
 #include <memory_resource>
 #include <new>
 #include <vector>
+#include <weft/paged.hpp>
 #include <weft/place.hpp>
 #include <weft/runtime.hpp>
 
@@ -87,6 +88,14 @@ class Heap final : public std::pmr::memory_resource {
     handle_.reset(heap);
   }
   explicit Heap(const Region&&, FixedHeapOptions = {}) = delete;
+
+  /// The same with a writable view.
+  explicit Heap(const PagedView& view, FixedHeapOptions options = {}) {
+    weft_heap* heap = nullptr;
+    detail::check(weft_heap_create_on(view.handle(), options.checked ? WEFT_CHECKED : 0, &heap));
+    handle_.reset(heap);
+  }
+  explicit Heap(const PagedView&&, FixedHeapOptions = {}) = delete;
 
   Heap(const Heap&) = delete;
   Heap& operator=(const Heap&) = delete;

@@ -146,11 +146,14 @@ class Queue {
  private:
   // The atomics that are one instruction, on a mapped region.
   template <Word T>
-  static bool atomic_in_place(const Region& region, std::uint64_t offset, Atomic op, T operand, T* previous,
-                              T expected) noexcept {
+  bool atomic_in_place(const Region& region, std::uint64_t offset, Atomic op, T operand, T* previous,
+                       T expected) noexcept {
     using Bits = detail::Bits<T>;
     const auto* view = reinterpret_cast<const weft_view*>(region.handle());
-    if (offset % sizeof(T) != 0 || !weft_view_covers(view, op != Atomic::load, offset, sizeof(T)))
+    const bool simple = op == Atomic::load || op == Atomic::exchange || op == Atomic::compare_swap ||
+                        (op == Atomic::add && std::integral<T>);
+    if (!simple || offset % sizeof(T) != 0 ||
+        !weft_enter(handle(), view, op != Atomic::load, offset, sizeof(T)))
       return false;
 
     auto* word = reinterpret_cast<Bits*>(view->base + offset);
@@ -162,11 +165,10 @@ class Queue {
       seen = __atomic_exchange_n(word, bits, __ATOMIC_SEQ_CST);
     } else if (op == Atomic::compare_swap) {
       __atomic_compare_exchange_n(word, &seen, bits, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
-    } else if (op == Atomic::add && std::integral<T>) {
-      seen = __atomic_fetch_add(word, bits, __ATOMIC_SEQ_CST);
     } else {
-      return false;
+      seen = __atomic_fetch_add(word, bits, __ATOMIC_SEQ_CST);
     }
+    weft_leave(handle());
     if (previous != nullptr) *previous = std::bit_cast<T>(seen);
     return true;
   }

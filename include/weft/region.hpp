@@ -23,6 +23,7 @@ class Region {
   std::uint64_t size() const noexcept { return info().size; }
   bool read_only() const noexcept { return (info().flags & WEFT_READ_ONLY) != 0; }
   bool persistent() const noexcept { return (info().flags & WEFT_PERSISTENT) != 0; }
+  bool mirrored() const noexcept { return (info().flags & WEFT_MIRRORED) != 0; }
   /// If not, loads and stores through `data()` need `refresh` and `publish`.
   bool coherent() const noexcept { return (info().flags & WEFT_NOT_COHERENT) == 0; }
   /// 0 unless it is a block region. Two queues must not write one block at the same time.
@@ -44,6 +45,7 @@ class Region {
   }
 
   /// A secret text for Runtime::redeem in another process, good for as long as this holder keeps the region.
+  /// A leased region stays in its pool from then on. A mirror has no ticket.
   std::string ticket() const {
     const char* text = nullptr;
     detail::check(weft_region_ticket(handle(), &text));

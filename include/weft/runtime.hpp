@@ -36,6 +36,7 @@ struct Request {
   std::string pool{};              ///< only this pool
   std::string name{};              ///< lets others attach
   Lifetime lifetime = Lifetime::held;
+  unsigned copies = 1;  ///< 2: a mirror, on two servers; it is volatile memory, and never mapped
 };
 
 /// How to hold a region that exists already.
@@ -79,6 +80,9 @@ struct Event {
     path_changed = WEFT_EVENT_PATH_CHANGED,
     pool_degraded = WEFT_EVENT_POOL_DEGRADED,
     peer_gone = WEFT_EVENT_PEER_GONE,
+    moved = WEFT_EVENT_MOVED,
+    copy_lost = WEFT_EVENT_COPY_LOST,
+    copy_rebuilt = WEFT_EVENT_COPY_REBUILT,
   };
 
   Kind kind;
@@ -120,6 +124,7 @@ class Runtime {
                 flag(request.persistent, WEFT_PERSISTENT) | flag(request.block, WEFT_BLOCK);
     raw.tier = static_cast<weft_tier>(request.tier);
     raw.node = request.node.value_or(0);
+    raw.copies = request.copies;
     return make_region(weft_acquire, &raw);
   }
 

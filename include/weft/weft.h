@@ -12,6 +12,7 @@
 #include <weft/c/chain.h>
 #include <weft/c/heap.h>
 #include <weft/c/layout.h>
+#include <weft/c/paged.h>
 #include <weft/c/persistent_heap.h>
 #include <weft/c/place.h>
 #include <weft/c/queue.h>

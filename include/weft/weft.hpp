@@ -10,6 +10,7 @@
 #include <weft/heap.hpp>
 #include <weft/layout.hpp>
 #include <weft/operation.hpp>
+#include <weft/paged.hpp>
 #include <weft/persistent_heap.hpp>
 #include <weft/place.hpp>
 #include <weft/queue.hpp>

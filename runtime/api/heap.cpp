@@ -11,6 +11,7 @@
 #include "runtime/api/boundary.hpp"
 #include "runtime/api/place.hpp"
 #include "runtime/heap_memory.hpp"
+#include "runtime/paging/view.hpp"
 
 namespace weft::runtime::api {
 namespace {
@@ -116,6 +117,21 @@ struct weft_heap {
   allocator::Heap core;
 };
 
+namespace {
+
+weft_heap* lend(std::span<std::byte> memory, bool writable, std::uint32_t flags) {
+  if (!writable)
+    base::fail(Errc::read_only, "a heap needs a region that it may write; this one is read-only");
+  const auto settings = settings_of(memory.size(), flags, WEFT_CHECKED);
+  std::unique_ptr<weft_heap> made(
+      new weft_heap{nullptr, std::optional<Claim>(memory), allocator::Heap(settings)});
+  if (Failure failure; !made->core.lend(memory, failure))
+    throw Error(static_cast<Errc>(failure.status()), failure.sentence());
+  return made.release();
+}
+
+}  // namespace
+
 weft_status weft_heap_create(weft_runtime* runtime, const weft_heap_options* options, weft_heap** heap) {
   return guard([&] {
     weft_heap*& result = required(heap, "heap");
@@ -136,17 +152,16 @@ weft_status weft_heap_create_in(weft_region* region, uint32_t flags, weft_heap**
       base::fail(Errc::unsupported,
                  "a heap needs a region with a pointer; ask for it as mappable, or use an Arena");
     }
-    if ((info.flags & WEFT_READ_ONLY) != 0) {
-      base::fail(Errc::read_only, "a heap needs a region that it may write; this one is read-only");
-    }
-    const std::span memory(static_cast<std::byte*>(info.data), info.size);
-    const auto settings = settings_of(info.size, flags, WEFT_CHECKED);
-    std::unique_ptr<weft_heap> made(
-        new weft_heap{nullptr, std::optional<Claim>(memory), allocator::Heap(settings)});
-    if (Failure failure; !made->core.lend(memory, failure)) {
-      throw Error(static_cast<Errc>(failure.status()), failure.sentence());
-    }
-    result = made.release();
+    result = lend({static_cast<std::byte*>(info.data), info.size}, (info.flags & WEFT_READ_ONLY) == 0, flags);
+  });
+}
+
+weft_status weft_heap_create_on(weft_paged* view, uint32_t flags, weft_heap** heap) {
+  return guard([&] {
+    weft_heap*& result = required(heap, "heap");
+    const auto& core = static_cast<const paging::View&>(required(view, "view"));
+    core.check_process();
+    result = lend(core.bytes(), core.is_writable(), flags);
   });
 }
 

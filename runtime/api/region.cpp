@@ -29,7 +29,8 @@ control::LeaseRequest lease_request_of(const weft_request& request, const base::
           .name = request.name == nullptr ? "" : request.name,
           .keep = (request.flags & WEFT_KEEP) != 0,
           .persistent = (request.flags & WEFT_PERSISTENT) != 0,
-          .block = block};
+          .block = block,
+          .copies = std::max(request.copies, 1U)};
 }
 
 // Checks what every call that makes a region takes, before anything is leased.
@@ -63,7 +64,8 @@ weft_status weft_acquire(weft_runtime* runtime, const weft_request* request, wef
     const control::LeaseRequest wanted = lease_request_of(given, core->config());
     control::Lease lease = core->leases().acquire(wanted);
     try {
-      return Region::of_lease(core, std::move(lease), {.mappable = (given.flags & WEFT_MAPPABLE) != 0});
+      return Region::of_lease(core, std::move(lease),
+                              {.mappable = (given.flags & WEFT_MAPPABLE) != 0, .fresh = wanted.name.empty()});
     } catch (const Error&) {
       // Kept memory would outlast the call that failed to give it.
       if (wanted.kept()) guard([&] { core->leases().release_name(wanted.name); });
@@ -76,7 +78,8 @@ weft_status weft_attach(weft_runtime* runtime, const char* name, uint32_t flags,
   return make_region(runtime, region, [&](const auto& core) {
     const Region::Access access = access_of(flags);
     const base::Rights rights = access.read_only ? base::Rights::read : base::Rights::read_write;
-    return Region::of_lease(core, core->leases().attach(&required(name, "name"), rights), access);
+    const bool stays = access.mappable || core->config().transport == Path::mapped;
+    return Region::of_lease(core, core->leases().attach(&required(name, "name"), rights, stays), access);
   });
 }
 

@@ -1,8 +1,9 @@
 # The target `weft` is the library.
-set(service_commands accounts.cpp agents.cpp apply.cpp events.cpp redfish.cpp service_commands.cpp tenants.cpp top.cpp
+set(service_commands accounts.cpp agents.cpp apply.cpp drain.cpp events.cpp redfish.cpp service_commands.cpp tenants.cpp top.cpp
                      tree.cpp)
-add_executable(weft_command child.cpp context.cpp explain.cpp files.cpp lease_broker.cpp leases.cpp main.cpp
-                            mpi.cpp preload.cpp report.cpp run.cpp scratch.cpp transfer.cpp up.cpp ${service_commands})
+add_executable(weft_command account.cpp child.cpp context.cpp explain.cpp far_account.cpp files.cpp lease_broker.cpp
+                            leases.cpp main.cpp mpi.cpp preload.cpp report.cpp run.cpp scratch.cpp transfer.cpp up.cpp
+                            ${service_commands})
 add_dependencies(weft_command weft-malloc weft-fi)
 set_target_properties(weft_command PROPERTIES OUTPUT_NAME weft)
 target_link_libraries(weft_command PRIVATE weft_runtime weft_control weft_transports weft_base CLI11::CLI11

@@ -54,6 +54,10 @@ void list_agents(const Context& context);
 void add_agent(const Context& context, const NewAgent& agent);
 void remove_agent(const Context& context, const std::string& agent);
 
+/// Returns when all that can move has left the pool. Throws if anything is left.
+void drain(const Context& context, const std::string& pool);
+void cancel_drain(const Context& context, const std::string& pool);
+
 void apply(const Context& context, const std::string& file, bool dry_run);
 void print_tree(const Context& context, const std::string& start, unsigned depth);
 void print_events(const Context& context, bool follow);

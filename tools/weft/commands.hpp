@@ -39,8 +39,10 @@ int up(const Context& context, const UpOptions& options);
 struct RunOptions {
   std::vector<Place> places;
   std::optional<Policy> policy;
-  std::optional<std::string> pool;  ///< empty: any
-  std::uint64_t min_bytes = 0;
+  std::optional<std::string> pool;           ///< empty: any
+  std::optional<std::uint64_t> local_bytes;  ///< of far memory
+  unsigned copies = 1;
+  std::optional<std::uint64_t> min_bytes;
   std::uint64_t limit_bytes = 0;
   bool checked = false;
   bool mpi = false;

@@ -4,16 +4,12 @@
 #include <sys/syscall.h>
 #include <sys/un.h>
 
-#include <bit>
-#include <cstring>
-
-#include "runtime/lease_memory.hpp"
-#include "runtime/region.hpp"
+#include "base/parcel.hpp"
+#include "tools/weft/far_account.hpp"
 
 namespace weft::cli {
 namespace {
 
-using allocator::run::Reply;
 using allocator::run::Request;
 
 /// A heap's first lease.
@@ -33,20 +29,6 @@ base::Fd listen_at(const std::string& name) {
   return listener;
 }
 
-void answer(const base::Fd& connection, Reply reply, const base::Fd& file = {}) noexcept {
-  iovec bytes{&reply, sizeof reply};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr message{.msg_iov = &bytes, .msg_iovlen = 1};
-  if (const int fd = file.get(); fd >= 0) {
-    message.msg_control = &control;
-    message.msg_controllen = sizeof control;
-    cmsghdr* rights = CMSG_FIRSTHDR(&message);
-    *rights = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
-  }
-  ::sendmsg(connection.get(), &message, MSG_NOSIGNAL);
-}
-
 /// In constant time.
 bool matches(const allocator::run::Secret& shown, const std::string& secret) noexcept {
   unsigned difference = 0;
@@ -62,90 +44,58 @@ bool is_readable(const base::Fd& fd) noexcept {
 
 }  // namespace
 
-/// One process's leases. One job at a time uses it.
-class LeaseBroker::Account {
- public:
-  Account(std::shared_ptr<runtime::Runtime> runtime, std::string pool)
-      : runtime_(std::move(runtime)), pool_(std::move(pool)) {}
-
-  /// Throws.
-  void prepare(std::uint64_t size_bytes) {
-    if (ready_ && ready_->info().size == size_bytes) return;
-    ready_.reset();
-    if (size_bytes != 0) ready_ = lease(size_bytes);
-  }
-
-  void serve(const Request& request, const base::Fd& connection) noexcept {
-    try {
-      switch (request.kind) {
-        case Request::Kind::take: return take(request, connection);
-        case Request::Kind::expect: return prepare(request.wanted_bytes);
-        case Request::Kind::give: leases_.erase(request.lease); return;
-        case Request::Kind::settle: prepare(0); return answer(connection, {});
-      }
-    } catch (const std::exception& error) {
-      const auto* known = dynamic_cast<const Error*>(&error);
-      Reply reply{.status = base::status_of(known != nullptr ? base::code_of(*known) : Errc::system)};
-      std::string_view(error.what()).copy(reply.sentence.data(), reply.sentence.size() - 1);
-      answer(connection, reply);
-    }
-  }
-
-  void close() noexcept {
-    ready_.reset();
-    leases_.clear();
-  }
-
- private:
-  std::unique_ptr<runtime::Region> lease(std::uint64_t size_bytes) {
-    control::Lease lease =
-        runtime_->leases().acquire({.size_bytes = size_bytes, .mappable = true, .pool = pool_});
-    return runtime::Region::of_lease(runtime_, std::move(lease), {.mappable = true, .keep_file = true});
-  }
-
-  std::unique_ptr<runtime::Region> lease_most(const allocator::Growth& growth) {
-    for (std::size_t size = growth.wanted_bytes;; size = runtime::halved(size, growth)) {
-      try {
-        return lease(size);
-      } catch (const Error& error) {
-        if (!runtime::is_shortage(error) || size <= growth.needed_bytes) throw;
-      }
-    }
-  }
-
-  void take(const Request& request, const base::Fd& connection) {
-    const std::uint64_t ready_bytes = ready_ ? ready_->info().size : 0;
-    if (ready_bytes < request.needed_bytes || ready_bytes > request.wanted_bytes) ready_.reset();
-    auto region = ready_ ? std::move(ready_) : lease_most({request.needed_bytes, request.wanted_bytes});
-    const weft_region_info info = region->info();
-    const base::Fd file = region->take_file();
-    if (!file)
-      base::fail(Errc::unsupported,
-                 "the pool {} is a device, which cannot hold a program's heap; name another with --pool",
-                 info.pool);
-    leases_.emplace(info.id, std::move(region));
-    answer(connection, {.lease = info.id, .size_bytes = info.size, .page_bytes = info.page_size}, file);
-  }
-
-  std::shared_ptr<runtime::Runtime> runtime_;
-  std::string pool_;
-  std::unique_ptr<runtime::Region> ready_;
-  std::map<std::uint64_t, std::unique_ptr<runtime::Region>> leases_;
-};
-
-LeaseBroker::LeaseBroker(base::Config config, std::string pool)
+LeaseBroker::LeaseBroker(base::Config config, control::LeaseRequest terms,
+                         std::optional<std::uint64_t> local_bytes)
     : runtime_(runtime::Runtime::open(std::move(config))),
-      pool_(std::move(pool)),
+      terms_(std::move(terms)),
+      far_(local_bytes ? std::make_unique<FarMemory>(runtime_, *local_bytes) : nullptr),
       name_("weft-run-" + base::random_hex(8)),
       secret_(base::random_hex(sizeof(allocator::run::Secret) / 2)),
       listener_(listen_at(name_)),
-      first_account_(std::make_shared<Account>(runtime_, pool_)) {
+      first_account_(open_account()) {
   first_account_->prepare(trial_bytes);
 }
 
-LeaseBroker::~LeaseBroker() = default;
+// A process that still has far memory is killed, before its faults would go unserved.
+LeaseBroker::~LeaseBroker() {
+  for (const auto& [process, tenant] : tenants_) {
+    if (far_) ::syscall(SYS_pidfd_send_signal, tenant.process.get(), SIGKILL, nullptr, 0);
+  }
+}
 
-std::string LeaseBroker::address() const { return fmt::format("pool {} {} {}", ::geteuid(), name_, secret_); }
+std::shared_ptr<Account> LeaseBroker::open_account() {
+  if (!far_) return std::make_shared<Account>(runtime_, terms_);
+  return std::make_shared<FarAccount>(runtime_, terms_, *far_, [this](Account& account, auto fd, auto then) {
+    const std::scoped_lock lock(mutex_);
+    watches_.push_back({account.shared_from_this(), std::move(fd), std::move(then)});
+    bell_.ring();
+  });
+}
+
+std::string LeaseBroker::address() const {
+  return fmt::format("{} {} {} {}", far_ ? "far" : "pool", ::geteuid(), name_, secret_);
+}
+
+void LeaseBroker::take_hang_ups() {
+  bell_.clear();
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(watches_, [this](Watch& watch) {
+    pollfd wait{watch.fd->get(), 0, 0};
+    if (::poll(&wait, 1, 0) <= 0) return false;
+    const auto tenant =
+        std::ranges::find(tenants_, watch.account, [](const auto& entry) { return entry.second.account; });
+    // A process that has ended may have left copies for a child.
+    if (tenant == tenants_.end()) {
+      evictions_.push_back(std::async(std::launch::async, [earlier = evictions_, own = watch] {
+        for (const auto& eviction : earlier) eviction.wait();
+        own.then();
+      }));
+    } else {
+      enqueue(tenant->second, [then = watch.then](Account&) { then(); });
+    }
+    return true;
+  });
+}
 
 void LeaseBroker::serve_until(std::span<pollfd> others) {
   while (true) {
@@ -153,11 +103,17 @@ void LeaseBroker::serve_until(std::span<pollfd> others) {
     waits.push_back({listener_.get(), POLLIN, 0});
     for (const base::Fd& connection : connections_) waits.push_back({connection.get(), POLLIN, 0});
     for (const auto& [process, tenant] : tenants_) waits.push_back({tenant.process.get(), POLLIN, 0});
+    waits.push_back({bell_.fd(), POLLIN, 0});
+    {
+      const std::scoped_lock lock(mutex_);
+      for (const Watch& watch : watches_) waits.push_back({watch.fd->get(), 0, 0});
+    }
     if (::poll(waits.data(), waits.size(), -1) < 0 && errno != EINTR) base::fail_system("wait for requests");
 
     // The dead go first: a request may need their memory, or come from a process with their number.
     accept_all();
     bury_ended();
+    take_hang_ups();
     for (auto connection = connections_.begin(); connection != connections_.end();) {
       if (is_readable(*connection)) handle(std::move(*connection));
       connection = *connection ? std::next(connection) : connections_.erase(connection);
@@ -172,6 +128,7 @@ void LeaseBroker::serve_until(std::span<pollfd> others) {
 
 void LeaseBroker::settle() {
   bury_ended();
+  take_hang_ups();
   first_account_.reset();
   for (const auto& eviction : evictions_) eviction.wait();
 }
@@ -197,21 +154,22 @@ void LeaseBroker::accept_all() {
 
 void LeaseBroker::handle(base::Fd connection) {
   Request request;
+  base::Fd file;
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (::recv(connection.get(), &request, sizeof request, MSG_TRUNC) != sizeof request ||
-      request.version != allocator::run::version || !matches(request.secret, secret_) ||
+  if (!base::receive_record(connection, request, file) || request.version != allocator::run::version ||
+      !matches(request.secret, secret_) ||
       ::getsockopt(connection.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) {
     return;
   }
   Tenant* tenant = tenant_of(peer.pid, request.image);
   if (tenant == nullptr) return;
   auto awaited = request.kind == Request::Kind::settle ? evictions_ : decltype(evictions_)();
-  enqueue(*tenant,
-          [request, connection = std::move(connection), awaited = std::move(awaited)](Account& account) {
-            for (const auto& eviction : awaited) eviction.wait();
-            account.serve(request, connection);
-          });
+  enqueue(*tenant, [order = Account::Order{request, std::move(connection), std::move(file)},
+                    awaited = std::move(awaited)](Account& account) mutable {
+    for (const auto& eviction : awaited) eviction.wait();
+    account.serve(std::move(order));
+  });
 }
 
 /// Null if the process has ended.
@@ -221,7 +179,7 @@ LeaseBroker::Tenant* LeaseBroker::tenant_of(pid_t process, std::uint64_t image) 
   if (found != tenants_.end()) evict(tenants_.extract(found).mapped());
   base::Fd handle(static_cast<int>(::syscall(SYS_pidfd_open, process, 0)));
   if (!handle) return nullptr;
-  auto account = first_account_ ? std::move(first_account_) : std::make_shared<Account>(runtime_, pool_);
+  auto account = first_account_ ? std::move(first_account_) : open_account();
   return &tenants_.emplace(process, Tenant{std::move(handle), image, std::move(account)}).first->second;
 }
 
@@ -235,7 +193,7 @@ void LeaseBroker::enqueue(Tenant& tenant, Job job) {
   // What a job holds is moved out to run, or each would keep all before it alive.
   auto run = [before = tenant.last_job, account = tenant.account, job = std::move(job)]() mutable {
     if (const auto previous = std::move(before); previous.valid()) previous.wait();
-    const Job own = std::move(job);
+    Job own = std::move(job);
     own(*account);
   };
   tenant.last_job = std::async(std::launch::async, std::move(run));

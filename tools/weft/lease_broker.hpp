@@ -1,4 +1,5 @@
-// Holds the leases of the programs under `weft run --pool`. allocator/run_protocol.hpp has what they say.
+// Holds the leases of the programs under `weft run --pool` and `--far`. allocator/run_protocol.hpp has what
+// they say.
 #pragma once
 
 #include <poll.h>
@@ -7,26 +8,25 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "allocator/run_protocol.hpp"
-#include "base/config.hpp"
-#include "base/fd.hpp"
-
-namespace weft::runtime {
-class Runtime;
-}
+#include "tools/weft/account.hpp"
+#include "transports/background.hpp"
 
 namespace weft::cli {
+
+class FarMemory;
 
 /// One thread drives it. Each process's requests are worked off in order, beside those of the others. A
 /// process's leases go back when it ends, or asks from a new program.
 class LeaseBroker {
  public:
-  /// Throws unless the pool, or with no name any pool, gives a mappable lease.
-  LeaseBroker(base::Config config, std::string pool);
+  /// With `local_bytes` the leases are far memory, of which that much is resident. Throws unless one can be
+  /// had on these terms.
+  LeaseBroker(base::Config config, control::LeaseRequest terms, std::optional<std::uint64_t> local_bytes);
   LeaseBroker(const LeaseBroker&) = delete;
   LeaseBroker& operator=(const LeaseBroker&) = delete;
   ~LeaseBroker();
@@ -40,7 +40,11 @@ class LeaseBroker {
   void settle();
 
  private:
-  class Account;
+  struct Watch {
+    std::shared_ptr<Account> account;
+    std::shared_ptr<const base::Fd> fd;
+    std::function<void()> then;
+  };
   struct Tenant {
     base::Fd process;
     std::uint64_t image;
@@ -48,6 +52,8 @@ class LeaseBroker {
     std::shared_future<void> last_job{};
   };
 
+  std::shared_ptr<Account> open_account();
+  void take_hang_ups();
   void bury_ended();
   void accept_all();
   void handle(base::Fd connection);
@@ -57,7 +63,11 @@ class LeaseBroker {
   static void enqueue(Tenant& tenant, Job job);
 
   std::shared_ptr<runtime::Runtime> runtime_;
-  std::string pool_;
+  control::LeaseRequest terms_;
+  std::unique_ptr<FarMemory> far_;
+  Bell bell_;  ///< for a new watch
+  std::mutex mutex_;
+  std::list<Watch> watches_;  ///< under the mutex
   std::string name_;
   std::string secret_;
   base::Fd listener_;

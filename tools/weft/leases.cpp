@@ -58,12 +58,14 @@ void list_pools(const Context& context) {
                {"MAPPABLE", "mappable"},
                {"AVAILABLE", "available"},
                {"PERSISTENT", "persistent"},
-               {"KIND", "kind"}}};
+               {"KIND", "kind"},
+               {"DRAINING", "draining"}}};
   for (const control::PoolInfo& pool : ask_pools(context.config(), std::mem_fn(&control::Client::pools))) {
     table.rows.push_back({text_cell(pool.name), text_cell(pool.host), number_cell(pool.node),
                           size_cell(pool.size_bytes), size_cell(pool.free_bytes),
                           size_cell(pool.set_aside_bytes), flag_cell(pool.local), flag_cell(pool.available),
-                          flag_cell(pool.persistent), text_cell(pool.block ? "block" : "memory")});
+                          flag_cell(pool.persistent), text_cell(pool.block ? "block" : "memory"),
+                          flag_cell(pool.draining)});
   }
   print_table(table, context.json);
 }
@@ -76,7 +78,8 @@ void explain(const Context& context, const Request& request, std::optional<base:
                                      .pool = request.pool,
                                      .persistent = request.persistent,
                                      .block = request.block,
-                                     .policy = policy};
+                                     .policy = policy,
+                                     .copies = request.copies};
   Table table{"pools", {{"POOL", "pool"}, {"RANK", "rank"}, {"VERDICT", "verdict"}, {"WHY", "reason"}}};
   for (const control::PoolVerdict& verdict :
        ask_pools(context.config(), [&](control::Client& client) { return client.explain(wanted); })) {
@@ -98,12 +101,14 @@ void list_leases(const Context& context) {
                {"HOLDERS", "holders"},
                {"EXPIRES IN", "expires_in_ms"},
                {"TENANT", "tenant"},
-               {"ID", "id"}}};
+               {"ID", "id"},
+               {"COPY", "copy"}}};
   const auto client = control::connect_to_service(context.service_config(), ignore_news);
   for (const control::LeaseInfo& lease : client->leases()) {
     table.rows.push_back({text_cell(lease.name), text_cell(lease.pool), size_cell(lease.size_bytes),
                           flag_cell(lease.keep), number_cell(lease.holders), time_cell(lease.expires_in),
-                          text_cell(lease.tenant), text_cell(lease.id)});
+                          text_cell(lease.tenant), text_cell(lease.id),
+                          text_cell(lease.copies.empty() ? "" : lease.copies.front())});
   }
   print_table(table, context.json);
 }

@@ -81,6 +81,9 @@ class CommandLine : Menu {
     add(command, "--tier", "TIER", request_.tier, base::parse_tier,
         "any, latency, bandwidth, capacity or persistent")
         ->needs(size);
+    command.add_option("--copies", request_.copies, "2 for a mirror on two servers")
+        ->check(CLI::Range(1, 2))
+        ->needs(size);
     add_json(command);
     return size;
   }
@@ -124,7 +127,8 @@ class CommandLine : Menu {
 
   void add_run() {
     auto& command = add_command(
-        "run", "Run `-- COMMAND`, unmodified, with its heap on a tier or on leases, or its MPI on weft",
+        "run",
+        "Run `-- COMMAND`, unmodified, with its heap on a tier, on leases or far away, or its MPI on weft",
         "run --tier capacity --min-size 1M -- ./my-program", [this] { status_ = cli::run(context, run_); });
     auto* tier = add(
         command, "--tier", "PLACES", run_.places, base::parse_places,
@@ -135,8 +139,15 @@ class CommandLine : Menu {
         "Take leases from the service, or from one of its pools")
         ->expected(0, 1)
         ->excludes(tier, policy);
+    auto* far = command.add_flag("--far")
+                    ->description("Keep large blocks in leases of any host, and page them in")
+                    ->excludes(tier, policy);
+    far->needs(add(command, "--local", "SIZE", run_.local_bytes, base::parse_size,
+                   "The most of them that is resident")
+                   ->needs(far));
+    command.add_option("--copies", run_.copies, "2 to mirror them")->check(CLI::Range(1, 2))->needs(far);
     add(command, "--min-size", "SIZE", run_.min_bytes, base::parse_size,
-        "Leave smaller blocks to the C library");
+        "Leave smaller blocks to the C library (default: 64K with --far)");
     add(command, "--limit", "SIZE", run_.limit_bytes, base::parse_size,
         "The most that each process's heap may hold");
     command.add_flag("--mpi", run_.mpi,

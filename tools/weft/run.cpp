@@ -1,8 +1,8 @@
 // weft run
 //
-// On a tier, this process becomes the command. On a pool there are three: this one, which stands for the
-// command towards the shell; its child, the broker; and the broker's child, the command. The broker adopts
-// the command's orphans, and so can stay on for a daemon after the other two have ended.
+// On a tier, this process becomes the command. On a pool, or with far memory, there are three: this one,
+// which stands for the command towards the shell; its child, the broker; and the broker's child, the command.
+// The broker adopts the command's orphans, and so can stay on for a daemon after the other two have ended.
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -17,13 +17,18 @@
 #include "tools/weft/lease_broker.hpp"
 #include "tools/weft/mpi.hpp"
 #include "tools/weft/preload.hpp"
+#include "tools/weft/report.hpp"
 
 namespace weft::cli {
 namespace {
 
+/// Smaller blocks are mostly a program's own records, which it touches too often to be far.
+constexpr std::uint64_t least_far_bytes = 64_KiB;
+
 void announce(const RunOptions& options, const std::string& source) {
   set_variable(allocator::run::variable,
-               fmt::format("{} {} {} {:d} {}", allocator::run::version, options.min_bytes,
+               fmt::format("{} {} {} {:d} {}", allocator::run::version,
+                           options.min_bytes.value_or(options.local_bytes ? least_far_bytes : 0),
                            options.limit_bytes, options.checked, source));
 }
 
@@ -48,7 +53,10 @@ void detach() {
 /// Returns the command's status, and writes it to `report` sooner if there are orphans to stay on for.
 int broke(const Context& context, const RunOptions& options, const Signals& signals, base::Fd report) {
   const pid_t front = ::getppid();
-  LeaseBroker broker(context.service_config(), *options.pool);
+  LeaseBroker broker(
+      context.service_config(),
+      {.mappable = !options.local_bytes, .pool = options.pool.value_or(""), .copies = options.copies},
+      options.local_bytes);
   announce(options, broker.address());
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   Child command(options.command, signals);
@@ -89,6 +97,8 @@ int stand_for(pid_t broker, const Signals& signals, const base::Fd& report) {
   int status = 0;
   if (::read(report.get(), &status, sizeof status) == sizeof status) return status;
   ::waitpid(broker, &status, 0);
+  if (WIFSIGNALED(status))
+    tell(fmt::format("the broker of the command's memory was killed by signal {}", WTERMSIG(status)));
   return shell_status(status);
 }
 
@@ -103,12 +113,13 @@ int run(const Context& context, RunOptions options) {
     if (flags.service) set_variable("WEFT_SERVICE", *flags.service);
     select_provider(base::load_config(), options.command);
     const bool places_heap = !options.places.empty() || options.policy || options.pool ||
-                             options.min_bytes != 0 || options.limit_bytes != 0 || options.checked;
+                             options.local_bytes || options.min_bytes || options.limit_bytes != 0 ||
+                             options.checked;
     if (!places_heap) become(options.command);
   }
   preload_allocator();
   warn_unless_preloadable(options.command.front());
-  if (!options.pool) {
+  if (!options.pool && !options.local_bytes) {
     // With nothing to place there is no need to read the topology.
     const bool placed = !options.places.empty() || options.policy;
     const std::vector<Place> places = options.places.empty() ? std::vector<Place>(1) : options.places;

@@ -12,6 +12,7 @@ struct Arguments {
   bool read_only = false;
   bool follow = false;
   bool dry_run = false;
+  bool cancel = false;
   unsigned depth = UINT_MAX;
   Login login;
   NewAgent agent;
@@ -42,6 +43,16 @@ void add_agents(Menu& menu, const std::shared_ptr<Arguments>& given) {
                    [&context, given] { remove_agent(context, given->subject); })
       .add_option("AGENT", given->subject, "Its URL, its id, or the start of its id")
       ->required();
+}
+
+void add_drain(Menu& menu, const std::shared_ptr<Arguments>& given) {
+  const Context& context = menu.context;
+  auto& command = menu.add_command(
+      menu.app, "drain", "Move every region off a pool, while its holders carry on", "drain node7",
+      [&context, given] { (given->cancel ? cancel_drain : drain)(context, given->subject); });
+  command.add_option("POOL", given->subject, "The pool")->required();
+  command.add_flag("--cancel", given->cancel, "Stop moving, and let the pool take leases again");
+  menu.add_json(command);
 }
 
 void add_tenants(Menu& menu, const std::shared_ptr<Arguments>& given) {
@@ -145,6 +156,7 @@ void add_service_commands(Menu& menu) {
   for (CLI::App* command : {&applying, &tree, &events, &top}) menu.add_json(*command);
 
   add_agents(menu, given);
+  add_drain(menu, given);
   add_tenants(menu, given);
   add_accounts(menu, given);
 }

@@ -130,13 +130,15 @@ void Responder::reply_to(std::span<const std::byte> request, Session& session) n
   Reply& reply = *session.idle.back();
   session.idle.pop_back();
   reply.size_bytes = workbench_.serve(request, *session.holdings, reply.frame);
+  reply.clearance = workbench_.take_clearance();
   if (!try_send(reply)) unsent_.push_back(&reply);
 }
 
 bool Responder::try_send(Reply& reply) noexcept {
+  if (reply.clearance.is_pending()) return false;
   Session& session = *reply.session;
   bool completes = false;
-  const ssize_t result = endpoint_->send(reply.frame.first(reply.size_bytes),
+  const ssize_t result = endpoint_->send(reply.clearance.release(reply.frame.first(reply.size_bytes)),
                                          session.registration.descriptor(), session.peer, reply, completes);
   if (result == -FI_EAGAIN) return false;
   if (!completes) session.idle.push_back(&reply);

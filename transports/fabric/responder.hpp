@@ -41,6 +41,7 @@ class Responder final : public link::Responder {
     Session* session = nullptr;
     std::span<std::byte> frame;
     std::size_t size_bytes = 0;
+    program::Clearance clearance;
   };
 
   struct Session {

@@ -18,7 +18,8 @@ struct Request {
   std::uint32_t slot = 0;
   bool has_parts = false;  ///< from the first part until the reply
   bool sent = false;
-  bool sending = false;  ///< whether the carrier still needs the frame, until it calls `Link::on_sent`
+  bool sending = false;        ///< whether the carrier still needs the frame, until it calls `Link::on_sent`
+  Clock::time_point opened{};  ///< only if it is for a mirror
   program::Batch batch;
 };
 

@@ -10,6 +10,8 @@ namespace {
 using namespace std::chrono_literals;
 using program::Task;
 
+constexpr Clock::duration patience_with_deserted = 250ms;
+
 const tether::Message& agreed(const tether::Call& call) {
   const tether::Message& reply = call.reply.message;
   if (reply.status != WEFT_OK) throw Error(static_cast<Errc>(reply.status), std::string(reply.text.get()));
@@ -100,7 +102,8 @@ void Link::watch_silence() noexcept {
   if ((state_ == State::open && generation_ != tether_->generation()) ||
       (one_of_several_ && tether_->port_is_down())) {
     fail(WEFT_ERROR_PEER_LOST);
-  } else if (silence_.has_lasted(context_.timeout)) {
+  } else if (silence_.has_lasted(tether_->is_deserted() ? std::min(context_.timeout, patience_with_deserted)
+                                                        : context_.timeout)) {
     fail(WEFT_ERROR_TIMED_OUT);
   }
 }
@@ -170,7 +173,7 @@ void Link::salvage(Wreck& wreck) noexcept {
     if (!std::exchange(request.has_parts, false)) continue;
     for (const program::Batch::Part& part : request.batch.parts()) {
       Task& task = *part.task;
-      take_back(task, request.sent && (task.bulk ? task.write : program::writes(task.op)));
+      take_back(task, request.sent && task.may_write());
     }
   }
   for (tasks_ = 0; !backlog_.empty();) {

@@ -1,10 +1,29 @@
 // Cutting tasks into parts, and taking their answers.
 #include "transports/link/link.hpp"
+#include "transports/program/primary.hpp"
 
 namespace weft::link {
 
 namespace wire = program::wire;
 using program::Task;
+
+namespace {
+
+// A deposed primary's adapter would go on serving reads. A read that has begun was allowed to, or waits for a
+// request that shows the same.
+bool may_go_one_sided(const Task& task) noexcept {
+  const tether::Attachment& attachment = *task.attachment;
+  return !attachment.is_ordered() ||
+         (task.is_transfer() && !task.write && (task.issued != task.first || attachment.is_vouched_for()));
+}
+
+// A primary may hold a reply back, or take it back, and must do that to no other region.
+bool may_share(const Request& request, const Task& task) noexcept {
+  const tether::Attachment* const first = request.batch.parts().front().task->attachment;
+  return first == task.attachment || !(first->is_ordered() || task.attachment->is_ordered());
+}
+
+}  // namespace
 
 void Link::start(Task& task) noexcept {
   if (tasks_++ == 0) {
@@ -17,15 +36,17 @@ void Link::start(Task& task) noexcept {
   enqueue(task);
 }
 
-bool Link::open_lane(std::uint64_t region_id, tether::Attachment& attachment) noexcept {
+bool Link::open_lane(std::uint64_t region_id, const tether::Attachments& attachments) noexcept {
+  tether::Attachment& attachment = attachments[0];
   // Read first, so that whatever changes after the checks closes the lane.
   const std::uint32_t changes = attachment.changes();
   if (busy() || one_of_several_ || state_ != State::open || generation_ != tether_->generation() ||
-      attachment.ended() || !attachment.keyed()) {
+      attachment.ended() || !attachment.keyed() || attachment.is_ordered()) {
     return false;
   }
   Lane& lane = context_.lane;
   lane.link = this;
+  lane.attachments = &attachments;
   lane.shortcut = carrier_->shortcut_to(attachment, changes);
   lane.region_id = lane.shortcut != nullptr ? region_id : 0;
   return lane.shortcut != nullptr;
@@ -77,7 +98,7 @@ bool Link::cut_next() noexcept {
 
   if (task.status != WEFT_OK) {
     task.waiting = false;
-  } else if (carrier_->goes_one_sided(task, tasks_ == 1)) {
+  } else if (may_go_one_sided(task) && carrier_->goes_one_sided(task, tasks_ == 1)) {
     if (!went(carrier_->cut_one_sided(task))) return false;
   } else {
     if (window.filling == nullptr) {
@@ -86,6 +107,9 @@ bool Link::cut_next() noexcept {
       request.has_parts = true;
       request.sent = false;
       request.batch.open(request.frame, session_.secret, request.slot);
+      if (task.attachment->is_mirrored()) request.opened = Clock::now();
+    } else if (!may_share(*window.filling, task)) {
+      return send(*std::exchange(window.filling, nullptr));
     }
     if (!window.filling->batch.add(task, task.attachment->handle()))
       return send(*std::exchange(window.filling, nullptr));
@@ -139,7 +163,15 @@ bool Link::on_reply(std::span<const std::byte> reply) noexcept {
   if (!reader.read(&header) || header.session != session_.secret) return true;
   if (header.version != wire::version || header.slot >= window.requests.size()) return false;
   Request& request = window.requests[header.slot];
-  if (!request.has_parts || !request.sent || !request.batch.settle(reader)) return false;
+  if (!request.has_parts || !request.sent) return false;
+  const Task& first = *request.batch.parts().front().task;
+  if (header.count == 0 && first.attachment->is_ordered()) {
+    request.batch.lose();
+  } else if (!request.batch.settle(reader)) {
+    return false;
+  }
+  if (first.attachment->is_mirrored() && first.status == WEFT_OK)
+    first.attachment->vouch_until(request.opened + program::vouching_time);
 
   silence_.restart();
   parts_ahead_ = parts_;

@@ -13,6 +13,7 @@ namespace weft::link {
 struct Lane {
   std::uint64_t region_id = 0;  ///< 0 while it is closed
   Link* link = nullptr;
+  const tether::Attachments* attachments = nullptr;
   Shortcut* shortcut = nullptr;
   std::uint64_t transfers = 0;  ///< each of which is one work request, one doorbell and one round trip
 };
@@ -72,7 +73,7 @@ class Link {
   std::optional<Wreck>& wreck() noexcept { return wreck_; }
 
   /// Leads the context's lane to that region, if it can.
-  bool open_lane(std::uint64_t region_id, tether::Attachment& attachment) noexcept;
+  bool open_lane(std::uint64_t region_id, const tether::Attachments& attachments) noexcept;
   void adopt(program::Task& task) noexcept;
 
   /// It sends nothing more until the server has closed that session of another rail.

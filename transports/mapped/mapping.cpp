@@ -43,6 +43,12 @@ Mapping Mapping::anonymous(std::size_t size_bytes) {
       {map(nullptr, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), size_bytes});
 }
 
+Mapping Mapping::reserved(std::size_t size_bytes) {
+  void* const data = mmap(nullptr, size_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED) base::fail_system("reserve addresses");
+  return Mapping({static_cast<std::byte*>(data), size_bytes});
+}
+
 Mapping Mapping::of_file(int fd, bool writable) {
   struct stat file {};
   if (fstat(fd, &file) != 0) base::fail_system("measure the region's memory");

@@ -23,6 +23,8 @@ class Mapping {
 
   /// Private zeroed pages that cost nothing until they are touched.
   static Mapping anonymous(std::size_t size_bytes);
+  /// Addresses that cannot be touched yet, and that count against no limit of memory.
+  static Mapping reserved(std::size_t size_bytes);
 
   /// The whole file, shared, and aligned so that huge pages can back it. Touches nothing.
   static Mapping of_file(int fd, bool writable);

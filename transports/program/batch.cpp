@@ -16,9 +16,11 @@ std::size_t reply_bytes_of(Chain& chain) noexcept {
 // As much as still lets the chain fit an empty request.
 const Image& image_of(Chain& chain) noexcept {
   constexpr std::size_t room = wire::frame_bytes - sizeof(wire::Header);
-  return chain.image(room - sizeof(wire::Record) - request_bytes_of(chain),
+  return chain.image(room - sizeof(wire::Record) - sizeof(wire::Once) - request_bytes_of(chain),
                      room - sizeof(wire::Answer) - reply_bytes_of(chain));
 }
+
+std::size_t once_bytes_of(const Task& task) noexcept { return task.once.queue != 0 ? sizeof task.once : 0; }
 
 std::byte* buffer_of(const Step& step) noexcept { return reinterpret_cast<std::byte*>(step.c); }
 
@@ -56,6 +58,7 @@ bool settle_chain(Task& task, const wire::Answer& answer, wire::Reader& reply) n
     }
   }
   task.step = answer.step;
+  ++task.once.round;
   return answer.status != WEFT_OK || answer.step == steps.size() || begin_bulk_step(task, chain);
 }
 
@@ -114,16 +117,18 @@ std::size_t Batch::room_for_bytes(const Task& task, std::size_t overhead) const 
 
 bool Batch::add(Task& task, std::uint32_t region) noexcept {
   if (header_.count == max_parts) return false;
-  wire::Record record{wire::Kind::contiguous, task.write, 0, region, task.offset};
+  wire::Record record{wire::Kind::contiguous,
+                      task.write ? std::uint8_t{wire::Record::write} : std::uint8_t{0}, 0, region,
+                      task.offset};
   if (task.is_transfer()) return add_transfer(task, record);
 
   if (task.op.kind == WEFT_OP_CHAIN) {
     if (!add_chain(task, record)) return false;
   } else if (task.op.kind == WEFT_OP_ATOMIC) {
     const wire::Atomic given{task.op.operand, task.op.expected, task.op.atomic, task.op.type};
-    if (!reserve(sizeof given, sizeof(std::uint64_t))) return false;
+    if (!reserve(once_bytes_of(task) + sizeof given, sizeof(std::uint64_t))) return false;
     record.kind = wire::Kind::atomic;
-    out_.write(&record);
+    add_head(task, record);
     out_.write(&given);
   } else if (task.op.kind == WEFT_OP_PERSIST) {
     if (persist_cost > fuel_left_ || !reserve(sizeof task.size, 0)) return false;
@@ -142,6 +147,12 @@ bool Batch::add(Task& task, std::uint32_t region) noexcept {
   ++task.parts;
   task.waiting = false;
   return true;
+}
+
+void Batch::add_head(const Task& task, wire::Record record) noexcept {
+  if (task.once.queue != 0) record.flags |= wire::Record::once;
+  out_.write(&record);
+  if (task.once.queue != 0) out_.write(&task.once);
 }
 
 bool Batch::add_transfer(Task& task, wire::Record record) noexcept {
@@ -210,7 +221,7 @@ void Batch::add_bytes(Task& task, std::size_t length) noexcept {
 bool Batch::add_chain(Task& task, wire::Record record) noexcept {
   Chain& chain = chain_of(task.op);
   const Image& image = image_of(chain);
-  if (chain.cost() > fuel_left_ || !reserve(request_bytes_of(chain) + image.out_end,
+  if (chain.cost() > fuel_left_ || !reserve(once_bytes_of(task) + request_bytes_of(chain) + image.out_end,
                                             reply_bytes_of(chain) + image.size - image.back_begin)) {
     return false;
   }
@@ -222,7 +233,7 @@ bool Batch::add_chain(Task& task, wire::Record record) noexcept {
                          image.size};
   record.kind = wire::Kind::chain;
   record.length = image.out_end;
-  out_.write(&record);
+  add_head(task, record);
   out_.write(&head);
   for (std::size_t index = 0; index < steps.size(); ++index) {
     Step step = steps[index];
@@ -244,6 +255,13 @@ bool Batch::add_chain(Task& task, wire::Record record) noexcept {
     }
   }
   return true;
+}
+
+void Batch::lose() noexcept {
+  for (const Part& part : parts()) {
+    part.task->fail(WEFT_ERROR_LEASE_ENDED);
+    part.task->touched |= part.task->may_write();
+  }
 }
 
 bool Batch::settle(wire::Reader reply) noexcept {

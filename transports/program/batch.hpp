@@ -30,12 +30,15 @@ class Batch {
   /// Gives each part its answer, from a reply that is past its header. False if the reply does not fit the
   /// request. A chain that has more to do is left with its `waiting` set.
   bool settle(wire::Reader reply) noexcept;
+  /// In place of that, if the server has lost the region.
+  void lose() noexcept;
 
   std::span<const Part> parts() const noexcept { return {parts_.data(), header_.count}; }
 
  private:
   static constexpr std::size_t max_parts = 512;
 
+  void add_head(const Task& task, wire::Record record) noexcept;
   bool add_transfer(Task& task, wire::Record record) noexcept;
   bool add_pieces(Task& task, wire::Record record) noexcept;
   bool add_chain(Task& task, wire::Record record) noexcept;

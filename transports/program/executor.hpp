@@ -15,6 +15,7 @@ namespace weft::program {
 using base::Status;
 
 class Inbox;
+class Primary;
 
 /// What a holder may do.
 struct Bounds {
@@ -47,6 +48,7 @@ struct Memory {
   Inbox* inbox = nullptr;                    ///< only exposed memory has one
   const Persistence* persistence = nullptr;  ///< set if `bounds.persistent` and `base` are
   Coherence* coherence = nullptr;            ///< null where the hardware sees to it
+  Primary* primary = nullptr;                ///< at the server of memory that is mirrored or being moved
 };
 
 /// Moves `length` bytes between `buffer` and `shape` at `offset`, from `position` in that shape.

@@ -68,15 +68,15 @@ inline Status admit_transfer(const weft_op& op, const Bounds& bounds, std::uint6
   return WEFT_ERROR_INVALID_ARGUMENT;
 }
 
-/// Runs a complete chain that has been reset. `step` is set if it fails.
+/// Runs a complete chain from `step`, which is then set if it fails. From step 0, it has been reset.
 inline Status run(Chain& chain, const Memory& memory, std::uint16_t& step) noexcept {
-  Run state{chain.steps(), chain.values().data()};
+  Run state{.steps = chain.steps(), .values = chain.values().data(), .next = step};
   const Status status = run(memory, state);
   if (status != WEFT_OK) step = static_cast<std::uint16_t>(state.next);
   return status;
 }
 
-/// Runs an admitted operation on memory that this process can reach. `step` is set when a chain fails.
+/// Runs an admitted operation on memory that this process can reach. `step` is as for a chain.
 [[gnu::always_inline]] inline Status execute(const weft_op& op, std::uint64_t size, const Memory& memory,
                                              std::uint16_t& step) noexcept {
   auto* const buffer = static_cast<std::byte*>(op.buffer);

@@ -33,7 +33,8 @@ std::size_t Workbench::serve(std::span<const std::byte> request, const Holdings&
     wire::Answer answer{malformed, wire::Answer::did_not_run};
     if (wire::Record record{}; in_.read(&record)) {
       if (held == holdings.end() || held->first != record.region) held = holdings.find(record.region);
-      const Status status = serve_record(record, held == holdings.end() ? nullptr : &held->second, answer);
+      const Status status =
+          admit_record(record, held == holdings.end() ? nullptr : &held->second, place, answer);
       answer.status = static_cast<std::uint16_t>(status);
     }
     std::memcpy(place, &answer, sizeof answer);
@@ -41,7 +42,49 @@ std::size_t Workbench::serve(std::span<const std::byte> request, const Holdings&
     if (answer.status == malformed) break;
   }
   std::memcpy(reply.data(), &header, sizeof header);
+  if (primary_ != nullptr) clearance_ = std::exchange(primary_, nullptr)->commit();
   return out_.used();
+}
+
+Status Workbench::admit_record(const wire::Record& record, const Memory* memory, std::byte* place,
+                               wire::Answer& answer) noexcept {
+  refusal_ = WEFT_ERROR_LEASE_ENDED;
+  if (Primary* const primary = memory != nullptr ? memory->primary : nullptr) [[unlikely]] {
+    if (primary_ != nullptr && primary_ != primary) return malformed;
+    if (primary->is_serving()) {
+      primary_ = primary;
+    } else {
+      refusal_ = WEFT_ERROR_STALE_EPOCH;
+      memory = nullptr;
+    }
+  }
+  return (record.flags & wire::Record::once) != 0 ? serve_once(record, memory, place, answer)
+                                                  : serve_record(record, memory, answer);
+}
+
+// `place` is the answer's own in the reply, and what it adds follows that.
+Status Workbench::serve_once(const wire::Record& record, const Memory* memory, std::byte* place,
+                             wire::Answer& answer) noexcept {
+  wire::Once once{};
+  if (!in_.read(&once) || (record.kind != wire::Kind::atomic && record.kind != wire::Kind::chain))
+    return malformed;
+  if (memory == nullptr || memory->primary == nullptr) return serve_record(record, memory, answer);
+
+  const Range known = primary_->recall(once);
+  if (known.empty() && primary_->can_remember()) {
+    const std::size_t before = out_.used();
+    const Status status = serve_record(record, memory, answer);
+    answer.status = static_cast<std::uint16_t>(status);
+    std::memcpy(place, &answer, sizeof answer);
+    primary_->remember(once, {place, sizeof answer + out_.used() - before});
+    return status;
+  }
+  refusal_ = WEFT_ERROR_BUSY;
+  const Status status = serve_record(record, nullptr, answer);
+  if (status == malformed || known.empty()) return status;
+  if (!out_.write(known.data() + sizeof answer, known.size() - sizeof answer)) return malformed;
+  std::memcpy(&answer, known.data(), sizeof answer);
+  return static_cast<Status>(answer.status);
 }
 
 Status Workbench::serve_record(const wire::Record& record, const Memory* memory,
@@ -56,7 +99,7 @@ Status Workbench::serve_record(const wire::Record& record, const Memory* memory,
     case wire::Kind::message: {
       const std::byte* const bytes = in_.take(record.length);
       if (bytes == nullptr) return malformed;
-      return memory == nullptr ? WEFT_ERROR_LEASE_ENDED : deliver(*memory, {bytes, record.length});
+      return memory == nullptr ? refusal_ : deliver(*memory, {bytes, record.length});
     }
   }
   return malformed;
@@ -90,12 +133,12 @@ Status Workbench::serve_transfer(const wire::Record& record, const Memory* memor
   Status status = read_shape(record, shape, position);
   if (status == malformed) return status;
 
-  const bool write = record.write != 0;
+  const bool write = (record.flags & wire::Record::write) != 0;
   std::byte* const bytes = write ? const_cast<std::byte*>(in_.take(record.length)) : out_.take(record.length);
   if (bytes == nullptr) return malformed;
   if (status == WEFT_OK) {
     status = memory == nullptr
-                 ? WEFT_ERROR_LEASE_ENDED
+                 ? refusal_
                  : transfer(*memory, write, record.offset, shape, position, {bytes, packed}, record.length);
   }
   if (status != WEFT_OK && !write) out_.give_back(record.length);
@@ -107,7 +150,7 @@ Status Workbench::serve_atomic(const wire::Record& record, const Memory* memory)
   std::uint64_t previous = 0;
   if (!in_.read(&given) || !is_atomic(given.op, given.type) || out_.left() < sizeof previous)
     return malformed;
-  if (memory == nullptr) return WEFT_ERROR_LEASE_ENDED;
+  if (memory == nullptr) return refusal_;
   const Status status =
       atomic(*memory, record.offset, given.op, given.type, given.operand, given.expected, previous);
   if (status == WEFT_OK) out_.write(&previous);
@@ -117,7 +160,7 @@ Status Workbench::serve_atomic(const wire::Record& record, const Memory* memory)
 Status Workbench::serve_persist(const wire::Record& record, const Memory* memory) noexcept {
   std::uint64_t size = 0;
   if (!in_.read(&size)) return malformed;
-  if (memory == nullptr) return WEFT_ERROR_LEASE_ENDED;
+  if (memory == nullptr) return refusal_;
   fuel_ -= static_cast<std::int32_t>(persist_cost);
   return fuel_ < 0 ? WEFT_ERROR_LIMIT_EXCEEDED : persist(*memory, record.offset, size);
 }
@@ -138,7 +181,7 @@ Status Workbench::serve_chain(const wire::Record& record, const Memory* memory,
       out_.left() < flag_bytes + chain.values * sizeof(std::uint64_t) + back_bytes) {
     return malformed;
   }
-  if (memory == nullptr) return WEFT_ERROR_LEASE_ENDED;
+  if (memory == nullptr) return refusal_;
 
   // The rest of the image still holds what another client's chain read.
   std::fill(image_.begin() + record.length, image_.begin() + chain.image_size, std::byte{0});

@@ -3,9 +3,10 @@
 
 #include <array>
 #include <unordered_map>
+#include <utility>
 
 #include "transports/program/executor.hpp"
-#include "transports/program/wire.hpp"
+#include "transports/program/primary.hpp"
 
 namespace weft::program {
 
@@ -20,10 +21,16 @@ class Workbench {
   /// may cost WEFT_MAX_CHAIN_COST. `request` is at least a header, and `reply` is a whole frame.
   std::size_t serve(std::span<const std::byte> request, const Holdings& holdings,
                     std::span<std::byte> reply) noexcept;
+  /// What that reply must wait for.
+  Clearance take_clearance() noexcept { return std::exchange(clearance_, {}); }
 
  private:
-  // Each reads what its kind adds to the record, and adds to the answer. `memory` is null if the client
-  // does not hold the region.
+  Status admit_record(const wire::Record& record, const Memory* memory, std::byte* place,
+                      wire::Answer& answer) noexcept;
+  Status serve_once(const wire::Record& record, const Memory* memory, std::byte* place,
+                    wire::Answer& answer) noexcept;
+  // Each reads what its kind adds to the record, and adds to the answer. `memory` is null if the record
+  // is not to be run, and is then answered with `refusal_`.
   Status serve_record(const wire::Record& record, const Memory* memory, wire::Answer& answer) noexcept;
   Status serve_transfer(const wire::Record& record, const Memory* memory) noexcept;
   Status serve_atomic(const wire::Record& record, const Memory* memory) noexcept;
@@ -34,6 +41,9 @@ class Workbench {
   wire::Reader in_;
   wire::Writer out_;
   std::int32_t fuel_ = 0;
+  Status refusal_ = WEFT_OK;
+  Primary* primary_ = nullptr;  // that the request has used
+  Clearance clearance_;
 
   // Aligned copies of what a record holds.
   std::array<Dimension, WEFT_MAX_DIMENSIONS> dimensions_{};

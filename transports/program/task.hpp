@@ -5,7 +5,9 @@
 
 #include <utility>
 
+#include "transports/clock.hpp"
 #include "transports/program/operation.hpp"
+#include "transports/program/wire.hpp"
 
 namespace weft::tether {
 class Attachment;
@@ -46,8 +48,15 @@ struct Task {
   std::uint16_t step = 0;
   Status status = WEFT_OK;
 
+  // For going after a region that has left its server.
+  std::uint32_t turn = 0;  ///< the region's, when the task set out
+  wire::Once once{};       ///< with a `queue` if it writes to a mirror, and is no plain put
+  Clock::time_point once_since{};
+  Clock::time_point gives_up{};
+
   /// Whether what is cut next is a range of bytes.
   bool is_transfer() const noexcept { return bulk || op.kind == WEFT_OP_GET || op.kind == WEFT_OP_PUT; }
+  bool may_write() const noexcept { return bulk ? write : writes(op); }
 
   Shape region_shape() const noexcept { return shape_of(op.region_layout); }
   Shape buffer_shape() const noexcept { return shape_of(op.buffer_layout); }

@@ -1,6 +1,7 @@
 // Programs as they cross a fabric. A request is a Header and `count` records, each a Record and what its
 // kind adds. Its one reply is the same Header and an Answer for each record, with what its kind adds.
-// Nothing is padded.
+// Nothing is padded. A request for a region with a Primary is for that region alone, and a reply with no
+// answer at all then says that its server has lost the region, and cannot tell what was applied.
 #pragma once
 
 #include <bit>
@@ -42,13 +43,29 @@ enum class Kind : std::uint8_t {
 };
 
 struct Record {
+  enum Flag : std::uint8_t {
+    write = 1,
+    once = 2,  ///< of an atomic or a chain; a Once comes before what its kind adds
+  };
+
   Kind kind;
-  std::uint8_t write;
+  std::uint8_t flags;
   std::uint16_t length;
   std::uint32_t region;  ///< the handle under which the client attached it
   std::uint64_t offset;
 };
 static_assert(sizeof(Record) == 16);
+
+/// Tells a repeated record from a new one. A queue has one operation in each slot at a time.
+struct Once {
+  std::uint64_t queue;  ///< random
+  std::uint64_t serial;
+  std::uint32_t slot;
+  std::uint32_t round;  ///< of a chain that takes several requests
+
+  friend bool operator==(const Once&, const Once&) = default;
+};
+static_assert(sizeof(Once) == 24);
 
 struct Strided {
   std::uint64_t block;

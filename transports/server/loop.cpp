@@ -25,7 +25,7 @@ Loop::Loop(const base::FabricConfig& config, std::uint64_t server, Registry& reg
   local_rail_ = listen_at({base::Rail::Kind::local, "weft-" + base::random_hex(16)}).rail();
   for (const std::string& host : config.addresses())
     ip_rails_.push_back(listen_at(tether::serving_rail(host, 0)).rail());
-  sleep_set_.reserve(Switchboard::max_responders + 1);
+  sleep_set_.reserve(Switchboard::max_responders + 2);
   fabric::Library::prepare();
   thread_.start("weft-server", [this] { run(); });
 }
@@ -36,15 +36,35 @@ tether::Address Loop::listen_at(const base::Rail& rail) {
   return tether::Address::of(listener);
 }
 
+void Loop::post(std::packaged_task<void()> errand) {
+  {
+    const std::scoped_lock lock(mutex_);
+    errands_.push_back(std::move(errand));
+  }
+  thread_.bell().ring();
+}
+
 void Loop::revoke(Registry::Grants grants) {
   auto waiter = std::make_shared<std::promise<void>>();
   const std::future<void> released = waiter->get_future();
-  {
-    const std::scoped_lock lock(mutex_);
-    revocations_.push_back({std::move(waiter), std::move(grants)});
-  }
-  thread_.bell().ring();
+  post(std::packaged_task<void()>(
+      [this, revocation = Revocation{std::move(waiter), std::move(grants)}] { apply(revocation); }));
   released.wait();
+}
+
+void Loop::outdate(base::ChunkId chunk) {
+  for (const std::shared_ptr<Grant>& grant : registry_.grants_of(chunk)) {
+    // A peer that fails takes its other holds with it.
+    for (const Grant::Holder& holder : std::set(grant->holders)) {
+      if (!grant->holders.contains(holder)) continue;
+      holder.peer->outdate(holder.handle);
+      review(holder.peer->channel().socket());
+    }
+  }
+}
+
+std::string Loop::provider_in_use() {
+  return switchboard_.responders().empty() ? "" : switchboard_.responders().begin()->first.first;
 }
 
 void Loop::run() noexcept {
@@ -70,13 +90,19 @@ bool Loop::serve_fabric(Clock::time_point now) noexcept {
   for (auto& [key, responder] : switchboard_.responders()) worked |= responder->collect();
   if (worked) serve_overdue_tethers(Clock::now());
   for (auto& [key, responder] : switchboard_.responders()) responder->answer();
-  return worked;
+  if (!replicas_.advance()) return worked;
+  // What a follower has just confirmed can be answered. Or else the next step is another server's, which may
+  // be waiting for this core.
+  for (auto& [key, responder] : switchboard_.responders()) responder->answer();
+  sched_yield();
+  return true;
 }
 
 // Watches descriptors rather than polling the provider, so that a freeze here lets nothing land unseen.
 Loop::Wake Loop::await_work(Patience& patience) noexcept {
-  bool ticks = false;
+  bool ticks = replicas_.needs_ticks();
   sleep_set_.assign({{.fd = epoll_.get(), .events = POLLIN}});
+  if (!replicas_.empty()) sleep_set_.push_back({.fd = replicas_.wait_fd(), .events = POLLIN});
   for (auto& [key, responder] : switchboard_.responders()) {
     if (!responder->may_sleep()) return Wake::fabric;
     ticks |= responder->needs_ticks();
@@ -84,12 +110,14 @@ Loop::Wake Loop::await_work(Patience& patience) noexcept {
   }
 
   const bool timed = !with_deadlines_.empty() || !accepting_;
-  const bool polling = !switchboard_.responders().empty() && patience.keep_polling(Clock::now());
+  const bool polling = sleep_set_.size() > 1 && patience.keep_polling(Clock::now());
   const int timeout_ms = polling ? 0 : ticks ? tick_ms : timed ? deadline_tick_ms : -1;
   const int ready = poll(sleep_set_.data(), sleep_set_.size(), timeout_ms);
   const bool tethers_ready = sleep_set_[0].revents != 0;
   if (tethers_ready || timed) serve_tethers();
-  return ready > (tethers_ready ? 1 : 0) ? Wake::fabric : ticks ? Wake::tick : Wake::nothing;
+  return ready > (tethers_ready ? 1 : 0)    ? Wake::fabric
+         : ticks || replicas_.needs_ticks() ? Wake::tick
+                                            : Wake::nothing;
 }
 
 void Loop::serve_overdue_tethers(Clock::time_point now) noexcept {
@@ -104,7 +132,7 @@ void Loop::serve_tethers() noexcept {
     const int fd = event.data.fd;
     try {
       if (fd == thread_.bell().fd()) {
-        apply_revocations();
+        run_errands();
       } else if (std::any_of(listeners_.begin(), listeners_.end(),
                              [=](auto& each) { return each.get() == fd; })) {
         accept_from(fd);
@@ -129,7 +157,7 @@ void Loop::accept_from(int listener) {
     return;
   }
   const int fd = socket.get();
-  auto peer = std::make_unique<Peer>(std::move(socket), server_, registry_, switchboard_);
+  auto peer = std::make_unique<Peer>(std::move(socket), server_, registry_, switchboard_, replicas_);
   watch(EPOLL_CTL_ADD, fd, EPOLLIN);
   connections_[fd] = {std::move(peer), EPOLLIN};
   review(fd);
@@ -144,20 +172,22 @@ void Loop::set_accepting(bool accepting) noexcept {
   }
 }
 
-void Loop::apply_revocations() {
+void Loop::run_errands() {
   thread_.bell().clear();
-  std::vector<Revocation> revocations;
+  std::vector<std::packaged_task<void()>> errands;
   {
     const std::scoped_lock lock(mutex_);
-    revocations.swap(revocations_);
+    errands.swap(errands_);
   }
-  for (const Revocation& revocation : revocations) {
-    for (const std::shared_ptr<Grant>& grant : revocation.grants) {
-      while (!grant->holders.empty()) {
-        const Grant::Holder holder = grant->holders.extract(grant->holders.begin()).value();
-        holder.peer->revoke(holder.handle, revocation.waiter);
-        review(holder.peer->channel().socket());
-      }
+  for (std::packaged_task<void()>& errand : errands) errand();
+}
+
+void Loop::apply(const Revocation& revocation) {
+  for (const std::shared_ptr<Grant>& grant : revocation.grants) {
+    while (!grant->holders.empty()) {
+      const Grant::Holder holder = grant->holders.extract(grant->holders.begin()).value();
+      holder.peer->revoke(holder.handle, revocation.waiter);
+      review(holder.peer->channel().socket());
     }
   }
 }

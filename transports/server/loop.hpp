@@ -24,6 +24,23 @@ class Loop {
   /// From any other thread. Returns when no peer can reach the memory through these grants, but by a mapping.
   void revoke(Registry::Grants grants);
 
+  /// From any other thread: runs `errand` on this one, and gives what it returns or throws.
+  template <class Errand>
+  auto ask(Errand errand) {
+    std::packaged_task<decltype(errand())()> task(std::move(errand));
+    auto result = task.get_future();
+    post(std::packaged_task<void()>(std::move(task)));
+    return result.get();
+  }
+
+  // For errands.
+
+  Replicas& replicas() noexcept { return replicas_; }
+  /// Tells the chunk's holders to look it up again.
+  void outdate(base::ChunkId chunk);
+  /// What its clients use, or empty.
+  std::string provider_in_use();
+
  private:
   enum class Wake { nothing, tick, fabric };
 
@@ -36,6 +53,7 @@ class Loop {
     std::uint32_t events = 0;
   };
 
+  void post(std::packaged_task<void()> errand);
   tether::Address listen_at(const base::Rail& rail);
   void run() noexcept;
   bool serve_fabric(Clock::time_point now) noexcept;
@@ -44,7 +62,8 @@ class Loop {
   void serve_tethers() noexcept;
   void accept_from(int listener);
   void set_accepting(bool accepting) noexcept;
-  void apply_revocations();
+  void run_errands();
+  void apply(const Revocation& revocation);
   void expire_peers();
   void review(int socket);
   void watch(int operation, int fd, std::uint32_t events);
@@ -56,6 +75,7 @@ class Loop {
   base::Rail local_rail_;
   std::vector<base::Rail> ip_rails_;
 
+  Replicas replicas_;
   Switchboard switchboard_;
   std::unordered_map<int, Connection> connections_;
   std::unordered_set<int> with_deadlines_;
@@ -64,7 +84,7 @@ class Loop {
   std::vector<pollfd> sleep_set_;
 
   std::mutex mutex_;
-  std::vector<Revocation> revocations_;
+  std::vector<std::packaged_task<void()>> errands_;
   Background thread_;
 };
 

@@ -21,14 +21,19 @@ Loop* MemoryServer::loop() const {
   return loop_.get();
 }
 
-void MemoryServer::add_rails(base::Descriptor& descriptor) const {
+void MemoryServer::update(base::Descriptor& descriptor) const {
   const Loop* const listening = loop();
   if (listening == nullptr) return;
-  std::vector<base::Rail>& rails = descriptor.extents.at(0).copies.at(0).rails;
-  rails = listening->ip_rails();
+  base::Copy& copy = descriptor.extents.at(0).copies.at(0);
+  copy.rails = listening->ip_rails();
   const std::shared_ptr<const Grant> grant = find(descriptor.token);
-  if (grant && grant->chunk->has_file() && grant->reach == base::Reach::any_path)
-    rails.insert(rails.begin(), listening->local_rail());
+  if (!grant) return;
+  // In this order, a change in between leaves a stale epoch.
+  descriptor.epoch = grant->chunk->epoch();
+  copy.ordering = grant->chunk->ordering();
+  if (grant->chunk->has_file() && grant->reach == base::Reach::any_path &&
+      copy.ordering == base::Ordering::none)
+    copy.rails.insert(copy.rails.begin(), listening->local_rail());
 }
 
 base::ChunkId MemoryServer::expose(std::span<std::byte> memory) {
@@ -69,21 +74,23 @@ base::Descriptor MemoryServer::grant(base::ChunkId chunk, const base::Grantee& g
   const auto [token, granted] = registry_.grant(chunk, rights == base::Rights::read_write, reach);
   const std::uint64_t size_bytes = granted->chunk->memory(false).bounds.size;
   base::Descriptor descriptor{
-      .epoch = granted->epoch,
       .size_bytes = size_bytes,
       .rights = rights,
       .token = token,
       .extents = {{0, size_bytes, {{id_, host_, {}, reach == base::Reach::through_server}}}}};
-  add_rails(descriptor);
+  update(descriptor);
   return descriptor;
 }
 
 void MemoryServer::revoke(const base::Token& token) { withdraw(registry_.remove(token)); }
 
 void MemoryServer::destroy(base::ChunkId chunk) {
-  if (const std::shared_ptr<Chunk> found = registry_.find(chunk); found && found->plot() != nullptr)
-    found->plot()->erase();
-  withdraw(registry_.remove(chunk));
+  std::shared_ptr<Chunk> found = registry_.find(chunk);
+  if (found && found->plot() != nullptr) found->plot()->erase();
+  const Registry::Grants grants = registry_.remove(chunk);
+  if (found && has_had_replicas_) loop()->ask([&] { loop()->replicas().remove(*found); });
+  found.reset();
+  withdraw(grants);
 }
 
 // The loop gets copies, so that as a rule the memory is freed on this thread and stalls no client.

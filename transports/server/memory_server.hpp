@@ -20,8 +20,6 @@ class MemoryServer final : public base::MemorySource {
 
   /// Lets other processes in, if it has not yet. Descriptors have rails from then on.
   void listen();
-  /// Gives one of this server's descriptors the rails that it has now.
-  void add_rails(base::Descriptor& descriptor) const;
 
   /// Serves memory that the caller owns. Once `destroy` has returned, no peer touches it.
   base::ChunkId expose(std::span<std::byte> memory);
@@ -37,15 +35,24 @@ class MemoryServer final : public base::MemorySource {
   base::Descriptor grant(base::ChunkId chunk, const base::Grantee& grantee) override;
   void revoke(const base::Token& token) override;
   void destroy(base::ChunkId chunk) override;
+  void update(base::Descriptor& descriptor) const override;
+
+  // In copies.cpp.
+  base::Descriptor follow(base::ChunkId id) override;
+  void lead(base::ChunkId id, const base::Leadership& terms) override;
+  std::vector<base::FeedReport> feeds() override;
 
  private:
   Loop* loop() const;
+  template <class Errand>
+  auto with_replica(base::ChunkId id, Errand errand);
   void withdraw(const Registry::Grants& grants);
 
   const base::FabricConfig config_;
   const std::uint64_t id_;
   const std::string host_;
   Registry registry_;
+  std::atomic<bool> has_had_replicas_ = false;
   mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<mapped::Store>> stores_;  ///< by pool
   std::unique_ptr<Loop> loop_;

@@ -1,5 +1,7 @@
 #include "transports/server/peer.hpp"
 
+#include <fcntl.h>
+
 #include "transports/tether/socket.hpp"
 
 namespace weft::server {
@@ -7,11 +9,13 @@ namespace weft::server {
 using tether::Kind;
 using tether::Message;
 
-Peer::Peer(base::Fd socket, std::uint64_t server, Registry& registry, Switchboard& switchboard)
+Peer::Peer(base::Fd socket, std::uint64_t server, Registry& registry, Switchboard& switchboard,
+           Replicas& replicas)
     : channel_(std::move(socket)),
       server_(server),
       registry_(registry),
       switchboard_(switchboard),
+      replicas_(replicas),
       greeting_deadline_(Clock::now() + greeting_grace) {}
 
 Peer::~Peer() {
@@ -24,7 +28,7 @@ void Peer::serve() {
   // A bounded turn, so that one talkative client does not hold up the rest.
   constexpr int turn = 64;
   channel_.flush();
-  for (int served = 0; served < turn && !channel_.has_unsent(); ++served) {
+  for (int served = 0; served < turn && !channel_.has_unsent() && !turned_away_; ++served) {
     const std::optional<tether::Parcel> parcel = channel_.receive();
     if (!parcel) break;
     handle(parcel->message);
@@ -33,6 +37,8 @@ void Peer::serve() {
 
 void Peer::handle(const Message& request) {
   tether::Parcel reply{{.kind = Kind::reply, .call = request.call, .handle = request.handle}};
+  // What follows is no message, whether the feed is taken or not.
+  turned_away_ = request.kind == Kind::feed;
   try {
     if (request.server != server_) {
       base::fail(Errc::peer_lost, "the region's memory server is gone, and another has its address");
@@ -41,6 +47,7 @@ void Peer::handle(const Message& request) {
       case Kind::ping: break;
       case Kind::attach: attach(request, reply); break;
       case Kind::detach: detach(request.handle); break;
+      case Kind::feed: become_feed(request); break;
       case Kind::open_session: open_session(request, reply.message); break;
       case Kind::close_session:
         switchboard_.close(request.link, request.session);
@@ -78,19 +85,28 @@ void Peer::attach(const Message& request, tether::Parcel& reply) {
   Hold hold{.grant = registry_.find(request.token), .mapped = (request.flags & Message::map) != 0};
   if (!hold.grant) base::fail(Errc::lease_ended, "the lease has ended");
   greeting_deadline_.reset();
-  if (request.epoch != hold.grant->epoch)
+  if (request.epoch != hold.grant->chunk->epoch())
     base::fail(Errc::stale_epoch, "the region's descriptor is out of date");
   if (holds_.contains(request.handle)) base::fail(Errc::malformed, "the handle is in use");
   if (holds_.size() == max_holds)
     base::fail(Errc::limit_exceeded, "a client holds at most {} regions", max_holds);
 
-  const Chunk& chunk = *hold.grant->chunk;
+  Chunk& chunk = *hold.grant->chunk;
+  const base::Ordering ordering = chunk.ordering();
+  if (ordering == base::Ordering::none) {
+    hold.bypass = chunk.bypass();
+  } else {
+    hold.replica = replicas_.of(chunk);
+    if (hold.mapped || (request.flags & Message::ordered) == 0 || !hold.replica->is_serving())
+      base::fail(Errc::stale_epoch, "the region's descriptor is out of date");
+  }
   const bool writable = hold.grant->writable && (request.flags & Message::writable) != 0;
-  const program::Memory memory = chunk.memory(writable);
+  const program::Memory memory = hold.replica ? hold.replica->memory(writable) : chunk.memory(writable);
   Message& answer = reply.message;
   if (!hold.mapped) {
     link::Responder& chosen = responder(request);
-    hold.key = open_key(chosen, chunk, writable);
+    // With no key to outwait, a move ends sooner.
+    if (ordering != base::Ordering::moving) hold.key = open_key(chosen, chunk, writable && !hold.replica);
     hold.key_stops_transfers = chosen.has_adapter();
     holdings_.emplace(request.handle, memory);
   } else if (!tether::Address::of(channel_.socket()).is_local()) {
@@ -119,6 +135,14 @@ void Peer::detach(std::uint32_t handle) noexcept {
   revoked_.erase(handle);
 }
 
+void Peer::become_feed(const Message& request) {
+  replicas_.take_feed(request.token, request.size_bytes,
+                      base::Fd(fcntl(channel_.socket(), F_DUPFD_CLOEXEC, 0)));
+  // The holders will come all at once, and should not have to wait for an endpoint.
+  if (!request.provider.get().empty())
+    switchboard_.responder(request.provider.get(), tether::Address::of(channel_.socket()).host());
+}
+
 void Peer::open_session(const Message& request, Message& reply) {
   if (greeting_deadline_) base::fail(Errc::lease_ended, "the client holds no lease here");
   link::Responder& chosen = responder(request);
@@ -129,6 +153,7 @@ void Peer::open_session(const Message& request, Message& reply) {
 void Peer::revoke(std::uint32_t handle, const Waiter& waiter) {
   channel_.send({.kind = Kind::revoked, .handle = handle});
   Hold& hold = holds_.at(handle);
+  hold.bypass.reset();
   // A mapping cannot be taken away, so its memory stays set aside until the holder lets go or dies.
   if (hold.mapped) return;
   if (!hold.key.registration || !switchboard_.has_sessions(holdings_)) return detach(handle);

@@ -4,7 +4,7 @@
 #include <future>
 
 #include "transports/clock.hpp"
-#include "transports/server/registry.hpp"
+#include "transports/server/replicas.hpp"
 #include "transports/server/switchboard.hpp"
 #include "transports/tether/channel.hpp"
 
@@ -22,7 +22,8 @@ class Peer {
   static constexpr std::chrono::seconds greeting_grace{10};
   static constexpr std::size_t max_holds = std::size_t{1} << 20;
 
-  Peer(base::Fd socket, std::uint64_t server, Registry& registry, Switchboard& switchboard);
+  Peer(base::Fd socket, std::uint64_t server, Registry& registry, Switchboard& switchboard,
+       Replicas& replicas);
   Peer(const Peer&) = delete;
   Peer& operator=(const Peer&) = delete;
   ~Peer();
@@ -32,6 +33,7 @@ class Peer {
   /// Serves what has come, but takes no request while a reply is unsent.
   void serve();
   void revoke(std::uint32_t handle, const Waiter& waiter);
+  void outdate(std::uint32_t handle) { channel_.send({.kind = tether::Kind::outdated, .handle = handle}); }
 
   /// When `expire` next has something to do.
   std::optional<Clock::time_point> deadline() const noexcept;
@@ -45,6 +47,8 @@ class Peer {
   struct Hold {
     Waiter waiter;
     std::shared_ptr<Grant> grant;
+    std::shared_ptr<mirror::Replica> replica{};  // either this, or the next
+    std::shared_ptr<void> bypass{};
     link::Key key{};
     bool key_stops_transfers = false;
     bool mapped = false;
@@ -53,6 +57,7 @@ class Peer {
   void handle(const tether::Message& request);
   void attach(const tether::Message& request, tether::Parcel& reply);
   void detach(std::uint32_t handle) noexcept;
+  void become_feed(const tether::Message& request);
   void open_session(const tether::Message& request, tether::Message& reply);
   link::Key open_key(link::Responder& chosen, const Chunk& chunk, bool writable);
   link::Responder& responder(const tether::Message& request);
@@ -61,6 +66,7 @@ class Peer {
   const std::uint64_t server_;
   Registry& registry_;
   Switchboard& switchboard_;
+  Replicas& replicas_;
   std::optional<Clock::time_point> greeting_deadline_;
   bool turned_away_ = false;
   std::unordered_map<std::uint32_t, Hold> holds_;

@@ -44,6 +44,12 @@ bool Chunk::allows_keys(bool by_adapter) const noexcept {
   return !(by_adapter && mapping_ && mapping_->cached());
 }
 
+std::shared_ptr<void> Chunk::bypass() {
+  std::shared_ptr<void> kept = bypass_.lock();
+  if (!kept) bypass_ = kept = std::make_shared<char>();
+  return kept;
+}
+
 base::ChunkId Registry::add(std::shared_ptr<Chunk> chunk, std::function<void()> on_freed) {
   const std::scoped_lock lock(mutex_);
   const base::ChunkId id{++last_id_};
@@ -73,6 +79,15 @@ std::shared_ptr<Grant> Registry::find(const base::Token& token) const {
   const std::scoped_lock lock(mutex_);
   const auto found = grants_.find(token);
   return found == grants_.end() ? nullptr : found->second.grant;
+}
+
+Registry::Grants Registry::grants_of(base::ChunkId chunk) const {
+  const std::scoped_lock lock(mutex_);
+  Grants grants;
+  if (const auto found = chunks_.find(chunk); found != chunks_.end()) {
+    for (const base::Token& token : found->second.tokens) grants.push_back(grants_.at(token).grant);
+  }
+  return grants;
 }
 
 Registry::Grants Registry::remove(const base::Token& token) {

@@ -43,6 +43,16 @@ class Chunk {
   /// Whether transfers may go around the executor: by an adapter's DMA, or else by a provider's copies.
   bool allows_keys(bool by_adapter) const noexcept;
 
+  /// Only the server's thread changes these two.
+  std::uint64_t epoch() const noexcept { return epoch_; }
+  base::Ordering ordering() const noexcept { return ordering_; }
+  void enter(std::uint64_t epoch, base::Ordering ordering) noexcept {
+    ordering_ = ordering;
+    epoch_ = epoch;
+  }
+  /// For that thread: what each hold keeps through which a holder can write unseen by a Replica.
+  std::shared_ptr<void> bypass();
+
   /// The destructor runs it, after the memory has gone.
   void when_freed(std::function<void()> call) noexcept { when_freed_ = std::move(call); }
 
@@ -53,6 +63,9 @@ class Chunk {
   std::unique_ptr<program::Inbox> inbox_;
   std::span<std::byte> bytes_;
   int node_ = -1;
+  std::atomic<std::uint64_t> epoch_ = 1;
+  std::atomic<base::Ordering> ordering_ = base::Ordering::none;
+  std::weak_ptr<void> bypass_;
   std::function<void()> when_freed_;
 };
 
@@ -70,7 +83,6 @@ struct Grant {
   std::shared_ptr<Chunk> chunk;
   bool writable = false;
   base::Reach reach = base::Reach::any_path;
-  std::uint64_t epoch = 1;
   std::set<Holder> holders{};  ///< only the server's thread uses it
 };
 
@@ -87,6 +99,8 @@ class Registry {
   std::shared_ptr<Chunk> find(base::ChunkId chunk) const;
   /// Null if the token is not, or no longer, good.
   std::shared_ptr<Grant> find(const base::Token& token) const;
+
+  Grants grants_of(base::ChunkId chunk) const;
 
   /// Each forgets, and returns the grants that peers may still hold.
   Grants remove(const base::Token& token);

@@ -45,9 +45,14 @@ Attachment::~Attachment() {
 void Attachment::on_attached(const Message& reply) {
   refused_ = reply.status == WEFT_ERROR_NO_PATH;
   if (reply.status != WEFT_OK) {
-    if (established_ && reply.status == WEFT_ERROR_LEASE_ENDED) on_revoked();
+    // What has become of the region while the tether was broken, only the service knows.
+    if (established_ && (reply.status == WEFT_ERROR_LEASE_ENDED || reply.status == WEFT_ERROR_STALE_EPOCH)) {
+      outdated_ = true;
+      on_revoked();
+    }
     return;
   }
+  if (retired_) return;
   const bool again = std::exchange(established_, true);
   if (!again) {
     size_bytes_ = reply.size_bytes;
@@ -58,15 +63,37 @@ void Attachment::on_attached(const Message& reply) {
   keyed_ = (reply.flags & Message::keyed) != 0;
   attached_ = true;
   ++changes_;
-  if (!again) return listener_(News::attached, {});
-  listener_(News::restored, fmt::format("the region's memory server at {} is reached by a new connection",
-                                        tether_->address_.rail().address));
+  if (!again) return tell(News::attached, {});
+  tell(News::restored, fmt::format("the region's memory server at {} is reached by a new connection",
+                                   tether_->address_.rail().address));
 }
 
+// A copy that is given up ends its holds just as a lease does.
 void Attachment::on_revoked() {
+  if (is_ordered()) outdated_ = true;
   const bool known = ended_.exchange(true);
   ++changes_;
-  if (!known) listener_(News::revoked, "the memory server has ended the lease");
+  if (!known) tell(outdated_ ? News::outdated : News::revoked, "the memory server has ended the lease");
+}
+
+void Attachment::on_outdated() {
+  if (!outdated_.exchange(true)) tell(News::outdated, "the region has left its memory server");
+}
+
+void Attachment::retire() noexcept try {
+  const Tether::Lock lock(tether_->mutex_);
+  // A server that has given no word of it has been replaced for its silence.
+  if (!outdated_.exchange(true)) tether_->deserted_ = true;
+  retired_ = true;
+  attached_ = false;
+  ended_ = true;
+  ++changes_;
+  if (!tether_->channel_) return;
+  tether_->letting_go_.push_back(handle());
+  tether_->start({.kind = Kind::ping});
+  tether_->monitor_.ring();
+} catch (const std::bad_alloc&) {
+  // The server lets go when the region is released.
 }
 
 void Attachment::on_broken() {
@@ -74,8 +101,8 @@ void Attachment::on_broken() {
   keyed_ = false;
   ++changes_;
   if (!attached_.exchange(false) || ended_) return;
-  listener_(News::broken, fmt::format("the connection to the region's memory server at {} has ended",
-                                      tether_->address_.rail().address));
+  tell(News::broken, fmt::format("the connection to the region's memory server at {} has ended",
+                                 tether_->address_.rail().address));
 }
 
 }  // namespace weft::tether

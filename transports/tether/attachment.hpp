@@ -7,7 +7,7 @@ namespace weft::tether {
 
 class Attachment {
  public:
-  enum class News { attached, revoked, broken, restored, port_changed };
+  enum class News { attached, revoked, outdated, broken, restored, port_changed };
 
   /// Runs under the tether's lock, and never after the destructor.
   using Listener = std::function<void(News, const std::string& text)>;
@@ -26,6 +26,18 @@ class Attachment {
   std::uint32_t handle() const noexcept { return request_.handle; }
   std::string_view provider() const noexcept { return request_.provider.get(); }
   bool ended() const noexcept { return ended_; }
+
+  /// Whether the region may now be elsewhere, or be reached in another way.
+  bool outdated() const noexcept { return outdated_; }
+  /// Once the region is open in its new way: ends, lets the server know, and has no more news.
+  void retire() noexcept;
+
+  /// Whether writes must go as requests.
+  bool is_ordered() const noexcept { return (request_.flags & Message::ordered) != 0; }
+  bool is_mirrored() const noexcept { return (request_.flags & Message::mirrored) != 0; }
+  /// Whether its server is sure still to be the mirror's primary.
+  bool is_vouched_for() const noexcept { return Clock::now() < vouched_until_.load(); }
+  void vouch_until(Clock::time_point time) noexcept { vouched_until_ = time; }
 
   /// Whether the server has agreed on the present connection.
   bool attached() const noexcept { return attached_; }
@@ -69,8 +81,12 @@ class Attachment {
   // These run under the tether's lock.
   void on_attached(const Message& reply);
   void on_revoked();
+  void on_outdated();
   void on_broken();
-  void on_port_change(const std::string& text) { listener_(News::port_changed, text); }
+  void on_port_change(const std::string& text) { tell(News::port_changed, text); }
+  void tell(News news, const std::string& text) const {
+    if (!retired_) listener_(news, text);
+  }
   bool is_mapped() const noexcept { return (request_.flags & Message::map) != 0; }
 
   const std::shared_ptr<Tether> tether_;
@@ -80,6 +96,9 @@ class Attachment {
   bool established_ = false;  // whether the server has ever agreed, after which the next two are constant
   bool writable_ = false;
   std::uint64_t size_bytes_ = 0;
+  bool retired_ = false;
+  std::atomic<bool> outdated_ = false;
+  std::atomic<Clock::time_point> vouched_until_{};
   std::atomic<bool> attached_ = false;
   std::atomic<bool> refused_ = false;
   std::atomic<bool> ended_ = false;

@@ -31,11 +31,21 @@ Attachments::Attachments(std::span<const std::shared_ptr<Tether>> tethers, const
   std::rethrow_exception(first_refusal);
 }
 
+bool Attachments::outdated() const noexcept {
+  return std::any_of(rails_.begin(), rails_.begin() + size_,
+                     [](const auto& rail) { return rail->outdated(); });
+}
+
+void Attachments::retire() const noexcept {
+  for (const auto& rail : std::span(rails_).first(size_)) rail->retire();
+}
+
 void Attachments::on_news(std::size_t rail, Attachment::News news, const std::string& text) {
   const unsigned bit = 1U << rail;
   switch (news) {
     case Attachment::News::attached: attached_ |= bit; return;
     case Attachment::News::revoked: return listener_(News::revoked, text);
+    case Attachment::News::outdated: return listener_(News::outdated, text);
     case Attachment::News::port_changed: return listener_(News::path_changed, text);
     case Attachment::News::restored: attached_ |= bit; return listener_(News::path_changed, text);
     case Attachment::News::broken:

@@ -11,7 +11,7 @@ class Attachments {
  public:
   static constexpr std::size_t max_rails = 8;
 
-  enum class News { revoked, server_gone, path_changed };
+  enum class News { revoked, outdated, server_gone, path_changed };
   /// Runs under a tether's lock, and never after the destructor.
   using Listener = std::function<void(News, const std::string& text)>;
 
@@ -31,6 +31,10 @@ class Attachments {
   const Way& way() const noexcept { return way_; }
   std::size_t size() const noexcept { return size_; }
   Attachment& operator[](std::size_t rail) const noexcept { return *rails_[rail]; }
+
+  /// As an Attachment's, of any rail and of all.
+  bool outdated() const noexcept;
+  void retire() const noexcept;
 
  private:
   void on_news(std::size_t rail, Attachment::News news, const std::string& text);

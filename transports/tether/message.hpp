@@ -20,12 +20,14 @@ enum class Kind : std::uint8_t {
   detach,         ///< let go of `handle`, with no one-sided transfer on it in flight
   open_session,   ///< for the endpoint named in `text`, after closing any earlier one of `link`
   close_session,  ///< of `link`, if `session` is its or 0; nothing that it sent is applied from now on
+  feed,           ///< for the follower that `token` opens; the socket then carries mirror/stream.hpp
 
   reply,
 
   // Notices.
   revoked,       ///< the lease on `handle` has ended; a fabric holder answers with `detach`
   sessions_cut,  ///< the server has closed all of this tether's sessions
+  outdated,      ///< the epoch of `handle` is over; its holder opens the new one, and then detaches this
 
   // Between two couriers, which also use `ping` and `reply`. The one that dialled sends, and the other
   // receives.
@@ -57,6 +59,8 @@ struct Message {
     writable = 2,  ///< of `attach`, and of its reply if that was granted
     keyed = 4,     ///< of the reply to `attach`: `key` and `address` are good for one-sided transfers.
                    ///< Without it, `text` may say what keeps the server from giving a key.
+    ordered = 8,   ///< of `attach`, as its descriptor has it, and so with the next
+    mirrored = 16,
   };
 
   std::uint16_t version = current_version;

@@ -134,6 +134,7 @@ void Tether::serve() noexcept {
 
 void Tether::dispatch(Parcel parcel) {
   silent_ = false;
+  deserted_ = false;
   const Message& message = parcel.message;
   const auto found = attachments_.find(message.handle);
   Attachment* const attachment = found == attachments_.end() ? nullptr : found->second;
@@ -144,6 +145,8 @@ void Tether::dispatch(Parcel parcel) {
   } else if (message.kind == Kind::revoked && attachment != nullptr) {
     attachment->on_revoked();
     if (!attachment->is_mapped()) letting_go_.push_back(message.handle);
+  } else if (message.kind == Kind::outdated && attachment != nullptr) {
+    attachment->on_outdated();
   } else if (message.kind == Kind::reply) {
     // Of the requests that name a handle, only `attach` leaves it in the table.
     if (attachment != nullptr) attachment->on_attached(message);

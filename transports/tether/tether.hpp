@@ -46,6 +46,8 @@ class Tether {
   /// Rises whenever the server has closed this tether's sessions.
   std::uint64_t generation() const noexcept { return generation_; }
   bool connected() const noexcept;
+  /// Whether the service has given the server up, and it has not spoken since.
+  bool is_deserted() const noexcept { return deserted_; }
   /// This host's address on the way to the server. Throws if the tether is broken.
   std::string local_host() const;
 
@@ -82,6 +84,7 @@ class Tether {
   const Bell& monitor_;
   std::atomic<std::uint64_t> generation_ = 0;
   std::atomic<bool> port_down_ = false;
+  std::atomic<bool> deserted_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable answered_;

@@ -13,6 +13,8 @@ constexpr std::size_t window_bytes = wire::window * wire::frame_bytes;
 constexpr std::size_t max_receives = 16 * wire::window;
 constexpr std::uint64_t reply_depth = 4 * wire::window;
 constexpr std::uint64_t signal_period = 8;
+// A window for each session that a client may have.
+constexpr std::size_t max_held = 1024 * wire::window;
 constexpr std::uint64_t reply_bit = std::uint64_t{1} << 63;
 // A queue pair that is destroyed at once may take with it a shared buffer that it was filling.
 constexpr auto flushing_time = 200ms;
@@ -83,6 +85,7 @@ bool Tenant::accept(Caller& caller) {
 }
 
 void Tenant::close_session(std::uint64_t secret) noexcept {
+  std::erase_if(held_, [&](const HeldReply& held) { return held.session == &sessions_.at(secret); });
   Session session = std::move(sessions_.extract(secret).mapped());
   break_off(session.pair.raw);
   // One spare is enough, and the locked memory may be needed for a lease.
@@ -111,6 +114,7 @@ bool Tenant::collect() noexcept {
 }
 
 void Tenant::answer(program::Workbench& workbench) noexcept {
+  std::erase_if(held_, try_send);
   std::erase_if(arrivals_, [&](const Arrival& arrival) { return serve(arrival, workbench); });
 }
 
@@ -120,19 +124,27 @@ bool Tenant::serve(const Arrival& arrival, program::Workbench& workbench) noexce
   const auto found = by_pair_.find(arrival.pair);
   if (wire::Header header{}; found != by_pair_.end() && wire::Reader(request).read(&header)) {
     Session& session = *found->second;
-    if (session.posted - session.completed == reply_depth) return false;
+    if (session.posted - session.completed == reply_depth || held_.size() == max_held) return false;
     // A client uses a slot again only once it has that slot's reply.
     const std::span<std::byte> frame = session.replies->frame(header.slot % wire::window);
-    ibv_sge element =
-        element_of(frame.first(workbench.serve(request, holdings_, frame)), session.replies->key());
-    ibv_send_wr reply{
-        .wr_id = reply_bit | session.posted, .sg_list = &element, .num_sge = 1, .opcode = IBV_WR_SEND};
-    if (element.length <= session.pair.inline_bytes) reply.send_flags |= IBV_SEND_INLINE;
-    if (++session.posted % signal_period == 0) reply.send_flags |= IBV_SEND_SIGNALED;
-    ibv_send_wr* refused = nullptr;
-    if (ibv_post_send(session.pair.raw, &reply, &refused) != 0) session.completed = session.posted;
+    HeldReply reply{&session, frame.first(workbench.serve(request, holdings_, frame)),
+                    workbench.take_clearance()};
+    if (!try_send(reply)) held_.push_back(std::move(reply));
   }
   post_receive(arrival.buffer);
+  return true;
+}
+
+bool Tenant::try_send(const HeldReply& held) noexcept {
+  Session& session = *held.session;
+  if (held.clearance.is_pending() || session.posted - session.completed == reply_depth) return false;
+  ibv_sge element = element_of(held.clearance.release(held.bytes), session.replies->key());
+  ibv_send_wr reply{
+      .wr_id = reply_bit | session.posted, .sg_list = &element, .num_sge = 1, .opcode = IBV_WR_SEND};
+  if (element.length <= session.pair.inline_bytes) reply.send_flags |= IBV_SEND_INLINE;
+  if (++session.posted % signal_period == 0) reply.send_flags |= IBV_SEND_SIGNALED;
+  ibv_send_wr* refused = nullptr;
+  if (ibv_post_send(session.pair.raw, &reply, &refused) != 0) session.completed = session.posted;
   return true;
 }
 

@@ -33,7 +33,7 @@ class Tenant {
   bool collect() noexcept;
   void answer(program::Workbench& workbench) noexcept;
 
-  bool needs_ticks() const noexcept { return !closed_.empty(); }
+  bool needs_ticks() const noexcept { return !closed_.empty() || !held_.empty(); }
   /// Asks for the channel to be woken by the next completion. False if there is work already.
   bool arm() noexcept;
   void on_woken() noexcept { armed_ = false; }
@@ -55,10 +55,17 @@ class Tenant {
     std::uint64_t buffer;
   };
 
+  struct HeldReply {
+    Session* session;
+    std::span<std::byte> bytes;
+    program::Clearance clearance;
+  };
+
   void add_receive_buffers();
   std::span<std::byte> receive_buffer(std::uint64_t number) const noexcept;
   void post_receive(std::uint64_t number) noexcept;
   bool serve(const Arrival& arrival, program::Workbench& workbench) noexcept;
+  static bool try_send(const HeldReply& held) noexcept;
 
   const program::Holdings& holdings_;
   const Domain domain_;
@@ -70,6 +77,7 @@ class Tenant {
   std::unordered_map<std::uint32_t, Session*> by_pair_;
   std::list<Session> closed_;
   std::vector<Arrival> arrivals_;
+  std::vector<HeldReply> held_;
   bool armed_ = false;
 };
 

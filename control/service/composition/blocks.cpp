@@ -38,6 +38,14 @@ const char* kind_of(const Pool& pool) noexcept {
 void Blocks::load(Store& store) {
   for (const auto& [id, document] : store.load(Store::Kind::assembly))
     assemblies_[id] = parse_object(document).get<Assembly>();
+  shop_.estate.on_promotion = [this](const std::string& before, const std::string& now) {
+    for (auto [id, assembly] : std::map(assemblies_)) {
+      if (assembly.regions.erase(before) == 0) continue;
+      assembly.regions.insert(now);
+      if (assembly.own_regions.erase(before) != 0) assembly.own_regions.insert(now);
+      put(id, assembly);
+    }
+  };
   for (const auto& [path, work] : shop_.works.all()) {
     if (!work.notes.contains("Device")) continue;
     const std::string user = user_of(work.notes.at("Device"));

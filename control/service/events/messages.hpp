@@ -32,9 +32,16 @@ inline constexpr Message region_revoked{"Weft.1.0.RegionRevoked", "OK",
                                         "The region %1 is closed to the tenant %2."};
 inline constexpr Message request_served{"Weft.1.0.RequestServed", "OK", "%1 %2 was answered with %3."};
 inline constexpr Message login_failed{"Weft.1.0.LoginFailed", "Warning", "A wrong password came from %1."};
+inline constexpr Message region_moved{"Weft.1.0.RegionMoved", "OK",
+                                      "A leased region is served from the pool %1, in place of %2."};
+inline constexpr Message copy_lost{"Weft.1.0.CopyLost", "Warning",
+                                   "A leased mirror has lost its copy in the pool %1."};
+inline constexpr Message copy_rebuilt{"Weft.1.0.CopyRebuilt", "OK",
+                                      "A leased mirror has a new copy in the pool %1."};
 /// weft's registry.
 inline constexpr std::array own{&lease_granted,  &lease_ended,    &region_granted,
-                                &region_revoked, &request_served, &login_failed};
+                                &region_revoked, &request_served, &login_failed,
+                                &region_moved,   &copy_lost,      &copy_rebuilt};
 
 inline constexpr Message created{"ResourceEvent.1.4.ResourceCreated", "OK", "The resource is new."};
 inline constexpr Message changed{"ResourceEvent.1.4.ResourceChanged", "OK", "The resource has changed."};

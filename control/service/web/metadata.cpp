@@ -32,24 +32,27 @@ struct Type {
 };
 
 constexpr std::string_view pool =
-    "Pool Block:flag Foreign:flag Available:flag SizeBytes:int FreeBytes:int SetAsideBytes:int Host HostName "
+    "Pool Block:flag Foreign:flag Available:flag Draining:flag SizeBytes:int FreeBytes:int SetAsideBytes:int "
+    "Host HostName "
     "Node:int "
     "LatencyNanoseconds:int BandwidthMiBPerSecond:int Endpoint:link Persistent:flag Device GranuleBytes:int "
     "Tenant "
     "Trusted:text* Initiators:text* Nonstandard:any";
 constexpr std::string_view chunk =
-    "Name Pool SizeBytes:int Keep:flag Holders:int Tenant ExpiresInMilliseconds:int Grants:Grant*";
+    "Name Pool SizeBytes:int Keep:flag Holders:int Tenant ExpiresInMilliseconds:int Grants:Grant* Copies:int "
+    "CopyPools:text*";
 constexpr std::string_view hardware = "Device Mode AlignmentBytes:int Node:int NonVolatileMedia:flag";
 constexpr std::string_view demand =
     "SizeBytes:int Mappable:flag Unmapped:flag Tier Node:int Pool Persistent:flag Block:flag Policy Host "
-    "HostNodes:int* "
+    "HostNodes:int* Copies:int "
     "Initiators:text*";
 
 constexpr Type extensions[] = {
     {"AggregationSource", "Kind Account PublicKey Pools:text* Unsettled:text*"},
     {"ComputerSystem", "Tenant Regions:text* Released:text* Change"},
     {"Connection",
-     "Pool Tenant Keep:flag TermMilliseconds:int ExpiresInMilliseconds:int Descriptor Uncleared:flag"},
+     "Pool Tenant Keep:flag TermMilliseconds:int ExpiresInMilliseconds:int Descriptor Uncleared:flag "
+     "Epoch:int CopiesLost:int LacksCopy:flag"},
     {"EventRecord", "Token PublicKey"},
     {"Foreign", "Nonstandard:any"},
     {"LogEntry", "Tenant Address"},
@@ -69,9 +72,11 @@ constexpr Type parts[] = {{"Grant", "Tenant ReadOnly:flag"},
                           {"Sizes", "MemoryBytes:int PersistentBytes:int BlockBytes:int"}};
 
 constexpr Type actions[] = {
-    {"Attach", "RequestId Holder Name ReadOnly:flag Keep:flag Initiators:text*"},
+    {"Attach", "RequestId Holder Name ReadOnly:flag Keep:flag Initiators:text* Stays:flag"},
     {"ConfirmCleared", "Connection"},
-    {"Describe", "Connection"},
+    {"Describe", "Connection Stays:flag"},
+    {"Drain", "Pool Cancel:flag"},
+    {"DrainStatus", "Pool"},
     {"Explain", demand},
     {"Find", "Name Tenant"},
     {"Grant", "Name Tenant ReadOnly:flag"},

@@ -5,8 +5,9 @@
  * are unordered unless fenced. They advance only inside calls on their queue.
  *
  * Nothing here allocates, locks or logs, except that a queue connects to a server at its first
- * operation there and again after a failure, and registers a new pin at its next large transfer. On the
- * verbs path a large buffer with no pin is registered for the length of its transfer, and over NVMe/RDMA any.
+ * operation there and again after a failure or a move, and registers a new pin at its next large transfer. On
+ * the verbs path a large buffer with no pin is registered for the length of its transfer, and over NVMe/RDMA
+ * any.
  */
 #pragma once
 
@@ -153,6 +154,26 @@ WEFT_API void weft_queue_query(const weft_queue* queue, weft_queue_stats* stats)
 #define WEFT_ORDER(order) __atomic_thread_fence(order)
 #endif
 
+/* For the inline paths. A queue's handle points at the view that its thread is using, or at NULL. Whoever
+ * moves a region closes its view, interrupts every thread, and then waits until no queue points there. */
+static inline void weft_leave(weft_queue* queue) {
+  /* Pairs with the mover's load. */
+  __atomic_store_n((const weft_view**)queue, (const weft_view*)0, __ATOMIC_RELEASE);
+}
+
+/* As weft_view_covers. After a yes, the mapping stays until weft_leave. */
+static inline int weft_enter(weft_queue* queue, const weft_view* view, int write, uint64_t offset,
+                             uint64_t size) {
+  if (__builtin_expect(!weft_view_covers(view, write, offset, size), 0)) return 0;
+  /* The mover's interruption stands in for a fence between this store and the load. That pairs with the store
+   * which opens the view. */
+  __atomic_store_n((const weft_view**)queue, view, __ATOMIC_RELEASE);
+  __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  if (__builtin_expect(__atomic_load_n(&view->readable, __ATOMIC_ACQUIRE) != 0, 1)) return 1;
+  weft_leave(queue);
+  return 0;
+}
+
 /* The slow path of the two calls below. */
 WEFT_API weft_status weft_transfer(weft_queue* queue, const weft_region* region, uint64_t offset,
                                    void* buffer, size_t size, weft_op_kind kind);
@@ -161,11 +182,12 @@ WEFT_API weft_status weft_transfer(weft_queue* queue, const weft_region* region,
 static inline weft_status weft_get(weft_queue* queue, const weft_region* region, uint64_t offset,
                                    void* buffer, size_t size) {
   const weft_view* view = (const weft_view*)region;
-  if (__builtin_expect(!weft_view_covers(view, 0, offset, size), 0)) {
+  if (__builtin_expect(!weft_enter(queue, view, 0, offset, size), 0)) {
     return weft_transfer(queue, region, offset, buffer, size, WEFT_OP_GET);
   }
   memcpy(buffer, view->base + offset, size);
   WEFT_ORDER(__ATOMIC_ACQUIRE);
+  weft_leave(queue);
   return WEFT_OK;
 }
 
@@ -173,10 +195,11 @@ static inline weft_status weft_get(weft_queue* queue, const weft_region* region,
 static inline weft_status weft_put(weft_queue* queue, const weft_region* region, uint64_t offset,
                                    const void* buffer, size_t size) {
   const weft_view* view = (const weft_view*)region;
-  if (__builtin_expect(!weft_view_covers(view, 1, offset, size), 0)) {
+  if (__builtin_expect(!weft_enter(queue, view, 1, offset, size), 0)) {
     return weft_transfer(queue, region, offset, (void*)buffer, size, WEFT_OP_PUT);
   }
   WEFT_ORDER(__ATOMIC_RELEASE);
   memcpy(view->base + offset, buffer, size);
+  weft_leave(queue);
   return WEFT_OK;
 }

@@ -23,7 +23,8 @@ enum {
   WEFT_BLOCK = 64,        /* it is an NVMe namespace: never mapped, and without atomics */
   WEFT_RDMA = 128,        /* these three are of a weft_nvme_target */
   WEFT_HEADER_DIGESTS = 256,
-  WEFT_DATA_DIGESTS = 512
+  WEFT_DATA_DIGESTS = 512,
+  WEFT_MIRRORED = 1024 /* it was asked for with two copies */
 };
 
 typedef struct weft_request {
@@ -33,7 +34,8 @@ typedef struct weft_request {
   const char* name; /* lets others attach */
   uint32_t flags;   /* WEFT_MAPPABLE, WEFT_KEEP, WEFT_ON_NODE, WEFT_PERSISTENT, WEFT_BLOCK */
   weft_tier tier;
-  uint32_t node; /* a NUMA node of this host, as the kernel numbers it */
+  uint32_t node;   /* a NUMA node of this host, as the kernel numbers it */
+  uint32_t copies; /* 2: a mirror, on two servers; it is volatile memory, and never mapped */
 } weft_request;
 
 /* Leases memory. It reads as zeros and is really there. The lease is renewed in the background. */
@@ -56,7 +58,8 @@ WEFT_API weft_status weft_expose(weft_runtime* runtime, void* data, size_t size,
                                  weft_region** region);
 
 /* A text with which another process reaches the region, with this holder's rights and for as long as
- * this holder keeps it. It is a secret. The region owns the text. */
+ * this holder keeps it. It is a secret. The region owns the text. A leased region stays in its pool from
+ * then on, and so the first call asks the service. A mirror has no ticket. */
 WEFT_API weft_status weft_region_ticket(weft_region* region, const char** ticket);
 
 /* Reaches a region by its ticket, with no service. Flags: WEFT_MAPPABLE, WEFT_READ_ONLY. */
@@ -112,6 +115,7 @@ WEFT_API weft_status weft_refresh(const weft_region* region, uint64_t offset, ui
 WEFT_API weft_status weft_receive(weft_region* region, void* buffer, size_t capacity, uint64_t timeout_ns,
                                   size_t* size);
 
+/* The pool, the path and its reason, the page size and the node change if the region moves. */
 typedef struct weft_region_info {
   size_t struct_size;
   uint64_t id; /* unique in this process */
@@ -121,7 +125,7 @@ typedef struct weft_region_info {
   const char* path_reason; /* what carries the traffic, and why no better path was open */
   uint64_t page_size;      /* of the memory behind the region; 0 if unknown */
   int32_t node;            /* the NUMA node that it is bound to on its own host, or -1 */
-  uint32_t flags;          /* WEFT_READ_ONLY, WEFT_PERSISTENT, WEFT_NOT_COHERENT, WEFT_BLOCK */
+  uint32_t flags;          /* WEFT_READ_ONLY, WEFT_PERSISTENT, WEFT_NOT_COHERENT, WEFT_BLOCK, WEFT_MIRRORED */
   weft_path path;
   uint32_t block_size; /* of a block region, where two queues must not write one block at a time; else 0 */
 } weft_region_info;
@@ -142,7 +146,7 @@ typedef struct weft_view {
 
 /* Whether `size` bytes at `offset` can be read, or written, in place. An empty range cannot. */
 static inline int weft_view_covers(const weft_view* view, int write, uint64_t offset, uint64_t size) {
-  /* Relaxed, with no partner: the mapping outlives a closed view, so a stale length is harmless. */
+  /* Relaxed, with no partner: a mapping that can go is used only after weft_enter has looked again. */
   const uint64_t length = __atomic_load_n(write ? &view->writable : &view->readable, __ATOMIC_RELAXED);
   return offset < length && size - 1 < length - offset;
 }

@@ -40,8 +40,11 @@ WEFT_API void weft_runtime_close(weft_runtime* runtime);
 typedef enum weft_event_kind WEFT_ENUM_BASE {
   WEFT_EVENT_LEASE_LOST = 1,    /* the lease was ended by someone else, or expired */
   WEFT_EVENT_PATH_CHANGED = 2,  /* a port or a rail on the way to the region has gone or come back */
-  WEFT_EVENT_POOL_DEGRADED = 3, /* the service reports the region's pool as unhealthy */
-  WEFT_EVENT_PEER_GONE = 4      /* the server behind the region is gone; a mapping stays usable */
+  WEFT_EVENT_POOL_DEGRADED = 3, /* the region's pool is unhealthy, or is being drained */
+  WEFT_EVENT_PEER_GONE = 4,     /* the server behind the region is gone; a mapping stays usable */
+  WEFT_EVENT_MOVED = 5,         /* another pool serves the region now */
+  WEFT_EVENT_COPY_LOST = 6,     /* a mirror goes on with one copy */
+  WEFT_EVENT_COPY_REBUILT = 7   /* it has two again */
 } weft_event_kind;
 
 typedef struct weft_event {
