@@ -147,7 +147,8 @@ Suite headline_suite() {
            {"idle weftd", "% of a core", "under 1%", 1, idle_share}},
           heaps::all_cases(),
           outside,
-          jobs::all_cases()};
+          jobs::all_cases(),
+          far::all_cases()};
 }
 
 Suite stride_suite() {

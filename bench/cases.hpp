@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "bench/entrants/entrants.hpp"
+#include "bench/far/cases.hpp"
 #include "bench/heaps/cases.hpp"
 #include "bench/jobs/cases.hpp"
 #include "bench/outside.hpp"
@@ -47,6 +48,7 @@ struct Suite {
   std::vector<heaps::Case> heap_cases;
   std::vector<OutsideCase> outside_cases;
   std::vector<jobs::Case> job_cases;
+  std::vector<far::Case> far_cases;
 };
 
 /// `weft-bench compare`

@@ -31,6 +31,7 @@ void keep_matches(Suite& suite, const std::vector<std::string>& patterns) {
   std::erase_if(suite.heap_cases, unwanted);
   std::erase_if(suite.outside_cases, unwanted);
   std::erase_if(suite.job_cases, unwanted);
+  std::erase_if(suite.far_cases, unwanted);
   for (std::size_t i = 0; i < patterns.size(); ++i) {
     if (used[i]) continue;
     base::fail(Errc::not_found,
@@ -82,12 +83,16 @@ Comparison compare(Suite suite, const CompareOptions& options) {
   }
   if (summary && !std::exchange(suite.job_cases, {}).empty())
     found.left_out.emplace_back("the MPI and SHMEM cases, to be short; add --only mpi or --only shmem");
+  if (summary && !std::exchange(suite.far_cases, {}).empty())
+    found.left_out.emplace_back(
+        "far memory, mirrors and drains, to be short; add --only far, --only mirror or --only drain");
+  far::keep_possible(suite.far_cases, found);
   heaps::keep_possible(suite.heap_cases, found);
   jobs::keep_possible(suite.job_cases, found);
   keep_possible(suite.outside_cases, found);
 
   Progress progress(suite.cases.size() + suite.outside_cases.size() + suite.gauges.size() +
-                    suite.heap_cases.size() + (suite.job_cases.empty() ? 0 : 1));
+                    suite.heap_cases.size() + suite.far_cases.size() + (suite.job_cases.empty() ? 0 : 1));
   const auto run_all = [&](const auto& rows) {
     for (const auto& row : rows) {
       progress.begin(row.name);
@@ -111,6 +116,7 @@ Comparison compare(Suite suite, const CompareOptions& options) {
     progress.begin("MPI and SHMEM");
     jobs::run_cases(suite.job_cases, found);
   }
+  far::run_cases(suite.far_cases, options.quick, progress, found);
   heaps::run_cases(suite.heap_cases, !summary, testbed, progress, found);
   return found;
 }

@@ -39,8 +39,19 @@ PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& prov
   agent_.emplace(agent, core);
 }
 
+void PrivateFabric::add_agent(const std::string& pool, std::uint64_t memory_bytes, int core) {
+  further_agents_.emplace_back(
+      std::vector<std::string>{sibling_program("weftd"), "--join", service_->ready(), "--memory",
+                               std::to_string(memory_bytes), "--pool", pool, "--config", config_file_},
+      core);
+}
+
 Runtime PrivateFabric::open(std::optional<Path> transport) const {
-  return Runtime::open({.config_file = config_file_, .service = service_->ready(), .transport = transport});
+  return Runtime::open({.config_file = config_file_,
+                        .service = service_->ready(),
+                        .ca_file = ca_file_,
+                        .token = token_,
+                        .transport = transport});
 }
 
 std::vector<std::string> PrivateFabric::environment() const {
@@ -49,6 +60,7 @@ std::vector<std::string> PrivateFabric::environment() const {
 
 void PrivateFabric::await_sleep() const {
   agent_->await_sleep();
+  for (const Server& agent : further_agents_) agent.await_sleep();
   service_->await_sleep();
 }
 

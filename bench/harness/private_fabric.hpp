@@ -1,6 +1,7 @@
 // A weftd service and one agent, with memory and a block pool, on loopback, for this process alone.
 #pragma once
 
+#include <list>
 #include <optional>
 #include <weft/runtime.hpp>
 
@@ -16,6 +17,8 @@ class PrivateFabric {
   PrivateFabric(std::uint64_t memory_bytes, const std::string& provider, int core,
                 std::optional<std::uint64_t> block_bytes = {});
 
+  /// Before another fabric is made.
+  void add_agent(const std::string& pool, std::uint64_t memory_bytes, int core);
   Runtime open(std::optional<Path> transport) const;
 
   base::Config client_config() const {
@@ -47,6 +50,7 @@ class PrivateFabric {
   std::string token_;
   std::optional<Server> service_;
   std::optional<Server> agent_;
+  std::list<Server> further_agents_;
 };
 
 }  // namespace weft::bench

@@ -120,6 +120,19 @@ TEST_F(Bench, OpenShmemRacesOpenMpis) {
   }
 }
 
+TEST_F(Bench, FarMemoryMirrorsAndDrainsAreMeasured) {
+  const json report = json::parse(
+      output({"compare", "--quick", "--json", "--only", "far", "--only", "mirror", "--only", "drain"}));
+  if (report.at("cases").size() == 3) GTEST_SKIP() << report.at("left_out");
+  ASSERT_EQ(report.at("cases").size(), 6U);
+  for (const json& row : report.at("cases")) {
+    expect_measured(row.at("weft"));
+    for (const json& rival : row.at("rivals")) expect_measured(rival);
+  }
+  ASSERT_EQ(report.at("gauges").size(), 2U);
+  for (const json& row : report.at("gauges")) EXPECT_GT(row.at("value"), 0) << row;
+}
+
 TEST_F(Bench, HeapsRaceUnderTheirOwnNamesAndAreWeighed) {
   const json report = json::parse(output({"compare", "--quick", "--json", "--only", "small churn", "--only",
                                           "consumer, malloc", "--only", "python"}));

@@ -6,7 +6,7 @@ add_executable(conformance_test
 target_link_libraries(conformance_test PRIVATE weft::weft weft_test_support rapidcheck GTest::gtest)
 weft_test_runs(conformance_test weftd)
 
-foreach(path embedded mapped tcp shm tcp_strict tcp_strict_pinned tcp_one_sided file file_tcp exposed
+foreach(path embedded mapped tcp shm tcp_strict tcp_strict_pinned tcp_one_sided file file_tcp mirror exposed
              nvme nvme_file)
   add_test(NAME Conformance.${path} COMMAND conformance_test ${path} --gtest_brief=1)
   set_tests_properties(Conformance.${path} PROPERTIES LABELS conformance TIMEOUT 300)

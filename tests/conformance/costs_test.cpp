@@ -71,6 +71,11 @@ TEST_F(Costs, ContiguousTransfersGoOneSidedFromTheThresholdUp) {
   for (const Operation& operation :
        {Operation::put(region, 0, buffer.bytes()), Operation::get(region, 0, buffer.bytes())}) {
     const QueueStats cost = cost_of(queue, [&] { EXPECT_OK(queue.execute(operation)); });
+    if (region.mirrored()) {
+      // Its writes are requests, and so is a read that its server has not just vouched for.
+      EXPECT_TRUE(cost.one_sided == 0 || operation.raw().kind == WEFT_OP_GET);
+      continue;
+    }
     EXPECT_EQ(cost.one_sided == 0, mapped);
     EXPECT_EQ(cost.wire_bytes, mapped ? 0 : buffer.bytes().size());
   }

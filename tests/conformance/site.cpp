@@ -49,6 +49,7 @@ const std::vector<Way>& ways() {
        true},
       {.name = "file", .owner = weftd, .path = Path::mapped, .pool = file},
       {.name = "file_tcp", .owner = weftd, .path = Path::fabric, .environment = tcp, .pool = file},
+      {.name = "mirror", .owner = weftd, .path = Path::fabric, .environment = tcp, .copies = 2},
       {"exposed", another_process, Path::fabric},
       {.name = "nvme", .owner = weftd, .path = Path::nvme, .pool = blocks},
       {.name = "nvme_file", .owner = weftd, .path = Path::nvme, .environment = digests, .pool = large_blocks},
@@ -70,6 +71,7 @@ const std::vector<Way>& ways() {
       {"verbs", weftd, Path::verbs, verbs},
       {"verbs_pinned", weftd, Path::verbs, verbs, true},
       {"verbs_one_sided", weftd, Path::verbs, eager, false, true},
+      {.name = "verbs_mirror", .owner = weftd, .path = Path::verbs, .environment = verbs, .copies = 2},
       {"verbs_exposed", another_process, Path::verbs},
       {"rxm", weftd, Path::fabric,
        tcp + Environment{{"WEFT_FABRIC_PROVIDER", "verbs"}, {"FI_UNIVERSE_SIZE", "16"}}},
@@ -89,6 +91,7 @@ Site::Site(const Way& way) : way_(way), environment_(way.environment) {
                                                     "[[pool]]\nname = 'stored'\n" +
                                                     way.pool +
                                                     (way.is_persistent() ? "\npersistent = true" : "")});
+    if (way.copies > 1) fabric_->add_agent();
     options.service = fabric_->url();
     options.ca_file = fabric_->ca_file();
     options.token = fabric_->token();
@@ -117,12 +120,18 @@ Subject Site::subject(std::uint64_t size) {
     return {runtime_->redeem(ticket), shared_.subspan(offset, size), ticket};
   }
   const std::string name = "subject" + std::to_string(names_++);
-  const pid_t agent = way_.is_block() ? fabric_->agent().process().pid() : 0;
+  const bool unmappable = way_.is_block() || way_.copies > 1;
+  const pid_t agent = unmappable ? fabric_->agent().process().pid() : 0;
   const Backing::Files before = Backing::files_of(agent);
-  Region region = runtime_->acquire(
-      {.size = size, .block = way_.is_block(), .pool = way_.pool.empty() ? "" : "stored", .name = name});
+  Region region = runtime_->acquire({.size = size,
+                                     .block = way_.is_block(),
+                                     .pool = way_.copies > 1     ? "pool0"
+                                             : way_.pool.empty() ? ""
+                                                                 : "stored",
+                                     .name = name,
+                                     .copies = way_.copies});
   if (way_.is_persistent()) kept_.push_back(name);
-  if (way_.is_block()) {
+  if (unmappable) {
     const auto backing = std::make_shared<Backing>(agent, before, size);
     return {std::move(region), backing->bytes(), name, {}, backing};
   }
@@ -140,14 +149,15 @@ Region Site::read_only(const Subject& subject) const {
 }
 
 Operation Counts::increment(std::size_t which) {
-  if (!subject_.backing) return Operation::atomic(subject_.region, 8 * which, Atomic::add, 1UL);
+  if (subject_.region.block_size() == 0)
+    return Operation::atomic(subject_.region, 8 * which, Atomic::add, 1UL);
   static constexpr std::byte mark{1};
   const std::uint64_t number = marks_++;
   return Operation::put(subject_.region, marks_of(which) + number % 16 * 4_KiB + number / 16, {&mark, 1});
 }
 
 std::uint64_t Counts::total(std::size_t which) const {
-  if (!subject_.backing) return peek(subject_.memory, 8 * which);
+  if (subject_.region.block_size() == 0) return peek(subject_.memory, 8 * which);
   return std::ranges::count(subject_.memory.subspan(marks_of(which), 64_KiB), std::byte{1});
 }
 

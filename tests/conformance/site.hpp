@@ -17,6 +17,7 @@ struct Way {
   bool pins = false;
   bool all_one_sided = false;
   std::string pool{};  ///< the keys of the agent's pool, unless it is of plain memory
+  unsigned copies = 1;
 
   bool is_block() const { return path == Path::nvme; }
   bool is_persistent() const {
@@ -32,7 +33,7 @@ struct Subject {
   std::span<std::byte> memory;
   std::string handle;  ///< its name or its ticket
   std::optional<Region> witness{};
-  std::shared_ptr<const Backing> backing{};  ///< of a block region
+  std::shared_ptr<const Backing> backing{};  ///< of a block region, or of a mirror's primary
 };
 
 /// The processes and the runtime behind one way.

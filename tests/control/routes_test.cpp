@@ -155,6 +155,8 @@ std::vector<Row> Routes::table() {
   }
   for (const char* name : {"Acquire", "Attach", "ConfirmCleared", "Describe", "Renew", "Grant", "Revoke"})
     rows.push_back({"POST " + uri::action("CompositionService", name), operators});
+  for (const char* name : {"Drain", "DrainStatus"})
+    rows.push_back({"POST " + uri::action("CompositionService", name), site_administrators});
   for (const char* name : {"Explain", "Find", "ListPools", "ListChunks"})
     rows.push_back({"POST " + uri::action("CompositionService", name), any_login});
   // These are the same for all, or list only what the caller may see.

@@ -14,6 +14,10 @@ namespace {
 
 constexpr const char* soname = "libfabric.so.1";
 constexpr const char* cleanup_variable = "FI_AV_REMOVE_CLEANUP";
+// Over tcp, rxm fills 4,096 receive buffers for each endpoint unless it is given the default that fi_rxm(7)
+// states. That is most of the memory and time that a link takes to open, as it must when a region moves.
+constexpr const char* receives_variable = "FI_OFI_RXM_MSG_RX_SIZE";
+constexpr const char* documented_receives = "128";
 
 // libinfinipath and libpsm2, which Debian's libfabric links, take these signals as they load.
 class HandlersKept {
@@ -56,9 +60,10 @@ Library load() {
 }  // namespace
 
 void Library::prepare() noexcept {
-  // libfabric reads the variable once, as it starts, and the application may have started it already.
-  [[maybe_unused]] static const bool set =
-      dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) == nullptr && setenv(cleanup_variable, "1", 0) == 0;
+  // libfabric reads the variables once, as it starts, and the application may have started it already.
+  [[maybe_unused]] static const bool set = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) == nullptr &&
+                                           setenv(cleanup_variable, "1", 0) == 0 &&
+                                           setenv(receives_variable, documented_receives, 0) == 0;
 }
 
 const Library& Library::get() {

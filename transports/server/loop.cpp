@@ -79,6 +79,8 @@ void Loop::run() noexcept {
     } else if (!idle) {
       idle = !patience.keep_polling(now) || patience.waited(now) > busy_limit;
     }
+    // The next step of a write is another server's, which may be waiting for this core.
+    if (replicas_.is_in_exchange(now)) sched_yield();
   }
 }
 
@@ -91,10 +93,8 @@ bool Loop::serve_fabric(Clock::time_point now) noexcept {
   if (worked) serve_overdue_tethers(Clock::now());
   for (auto& [key, responder] : switchboard_.responders()) responder->answer();
   if (!replicas_.advance()) return worked;
-  // What a follower has just confirmed can be answered. Or else the next step is another server's, which may
-  // be waiting for this core.
+  // What a follower has just confirmed can be answered.
   for (auto& [key, responder] : switchboard_.responders()) responder->answer();
-  sched_yield();
   return true;
 }
 

@@ -66,6 +66,7 @@ bool Replicas::advance() noexcept {
   for (const epoll_event& event : std::span(events).first(std::max(count, 0)))
     worked |= advance(*static_cast<mirror::Replica*>(event.data.ptr), true);
   std::erase_if(active_, [](const mirror::Replica* replica) { return !replica->is_restless(); });
+  if (worked) worked_ = Clock::now();
   return worked;
 }
 

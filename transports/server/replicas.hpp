@@ -28,6 +28,10 @@ class Replicas {
   /// Readable when `advance` has work.
   int wait_fd() const noexcept { return epoll_.get(); }
   bool needs_ticks() const noexcept { return !active_.empty(); }
+  /// Whether it has only just had work.
+  bool is_in_exchange(Clock::time_point now) const noexcept {
+    return now - worked_ < std::chrono::microseconds(300);
+  }
 
  private:
   struct Entry {
@@ -41,6 +45,7 @@ class Replicas {
   std::unordered_map<const Chunk*, Entry> replicas_;
   std::unordered_map<base::Token, const Chunk*, base::TokenHash> invitations_;
   std::vector<mirror::Replica*> active_;
+  Clock::time_point worked_{};
 };
 
 }  // namespace weft::server

@@ -37,6 +37,12 @@ class RawRequest {
     return record(wire::Kind::atomic, false, offset, 0).append(wire::Atomic{1, 0, op, WEFT_U64});
   }
 
+  RawRequest& atomic_once(std::uint64_t offset, weft_atomic op, const wire::Once& once) {
+    return record(wire::Kind::atomic, wire::Record::once, offset, 0)
+        .append(once)
+        .append(wire::Atomic{1, 0, op, WEFT_U64});
+  }
+
   /// With four values, all zero, and an image that only comes back.
   RawRequest& chain(const std::vector<program::Step>& steps, std::uint16_t image_size = 0) {
     record(wire::Kind::chain, false, 0, 0);
@@ -63,9 +69,9 @@ class RawRequest {
     return *this;
   }
 
-  RawRequest& record(wire::Kind kind, bool write, std::uint64_t offset, std::uint16_t length) {
+  RawRequest& record(wire::Kind kind, std::uint8_t flags, std::uint64_t offset, std::uint16_t length) {
     ++count_;
-    return append(wire::Record{kind, write, length, region, offset});
+    return append(wire::Record{kind, flags, length, region, offset});
   }
 
   RawRequest& payload(std::size_t size) {
