@@ -156,10 +156,8 @@ Status Queue::transfer(const weft_region* region, std::uint64_t offset, void* bu
     link::Link* link = route.is_mapped() || route.controller || region.ended()
                            ? nullptr
                            : links_.latest_for(*route.attachments);
-    if (link != nullptr && link->open_lane(region.id(), *route.attachments)) {
-      region.note_write();
+    if (link != nullptr && link->open_lane(region.id(), *route.attachments))
       so_far = take_lane(op.offset, op.buffer, op.size, op.kind);
-    }
   }
   if (so_far == link::Express::done) return WEFT_OK;
   return so_far == link::Express::declined ? execute(op) : finish_express(op);
@@ -222,7 +220,6 @@ bool Queue::hand_to_link(Task& task, const Region& region, const Route& route) n
   }
   if (task.is_transfer() && task.size == 0) return false;
 
-  if (region.is_blank() && program::writes(task.op)) region.note_write();
   if (region.is_mirrored()) stamp(task);
   const Status status = route.controller ? links_.start(task, route.controller, route.memory.bounds)
                                          : links_.start(task, *route.attachments);

@@ -25,7 +25,6 @@ std::unique_ptr<Region> Region::of_lease(std::shared_ptr<Runtime> runtime, contr
   region->runtime_->watch(*region->lease_, *region);
   region->open_lease(lease);
   if (lease.uncleared) region->clear();
-  region->blank_ = access.fresh && !region->is_mapped();
   return region;
 }
 
@@ -180,7 +179,6 @@ const std::string& Region::ticket() {
     reroute(runtime_->leases().locate(lease_.value(), true));
     stays_ = true;
   }
-  note_write();
   base::Descriptor descriptor = descriptor_;
   if (server::MemoryServer& server = runtime_->server(); server.find(descriptor.token)) {
     server.listen();

@@ -21,7 +21,6 @@ class Region : public weft_region {
     bool mappable = false;
     bool read_only = false;
     bool keep_file = false;  ///< for `take_file`
-    bool fresh = false;      ///< it is new, and has no name
   };
 
   static std::unique_ptr<Region> of_lease(std::shared_ptr<Runtime> runtime, control::Lease lease,
@@ -54,12 +53,6 @@ class Region : public weft_region {
   bool is_window() const noexcept { return route().window != nullptr; }
   /// Null unless it is a block region.
   const std::shared_ptr<nvme::Controller>& controller() const noexcept { return route().controller; }
-
-  /// Whether it is sure to be all zeros: it is new, nobody else can reach it, and no queue has written to it.
-  bool is_blank() const noexcept { return blank_; }
-  void note_write() const noexcept {
-    if (blank_) blank_ = false;
-  }
 
   // In pursuit.cpp.
 
@@ -101,7 +94,6 @@ class Region : public weft_region {
   std::list<Route> routes_{1};  // the earlier ones stay for the operations that they had
   std::atomic<Route*> route_ = &routes_.front();
   std::atomic<std::uint32_t> turn_ = 0;
-  mutable std::atomic<bool> blank_ = false;
 
   const std::shared_ptr<Runtime> runtime_;
   const std::uint64_t id_;

@@ -13,7 +13,17 @@ constexpr int timeouts_of_patience = 2;
 // Between two tries, if the service sees nothing wrong with the server.
 constexpr auto pause = 10ms;
 
-// Writing a range twice does no harm, and a mirror knows what else it has run.
+// A put that came twice could undo what another holder did in between, such as take a lock that it had freed.
+// One of this size is never cut in two, so one receipt covers it.
+constexpr std::size_t max_stamped_put_bytes = 4096;
+
+bool needs_receipt(const Task& task) noexcept {
+  const weft_op& op = task.op;
+  if (op.kind == WEFT_OP_PUT) return op.region_layout == nullptr && task.size <= max_stamped_put_bytes;
+  return (op.kind == WEFT_OP_ATOMIC || op.kind == WEFT_OP_CHAIN) && program::writes(op);
+}
+
+// A larger put is not atomic in any case, and a mirror knows what else it has run.
 bool can_repeat(const Task& task, Clock::time_point now) noexcept {
   return !task.touched || task.is_transfer() ||
          (task.once.queue != 0 && now - task.once_since < program::receipt_lifetime / 2);
@@ -22,9 +32,7 @@ bool can_repeat(const Task& task, Clock::time_point now) noexcept {
 }  // namespace
 
 void Queue::stamp(Task& task) noexcept {
-  const weft_op& op = task.op;
-  if (task.once.queue != 0 || (op.kind != WEFT_OP_ATOMIC && op.kind != WEFT_OP_CHAIN) || !program::writes(op))
-    return;
+  if (task.once.queue != 0 || !needs_receipt(task)) return;
   const bool prepared =
       !std::less<>()(&task, tasks_.data()) && std::less<>()(&task, tasks_.data() + tasks_.size());
   task.once = {identity_, ++last_serial_,

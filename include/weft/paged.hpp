@@ -9,7 +9,7 @@ namespace weft {
 struct PagedOptions {
   std::uint64_t cache_size = 64_MiB;  ///< the most bytes that are resident; at least 1 MiB
   /// The region holds nothing of value, and nobody else writes to it, so no page is fetched before it has
-  /// been written. This is implied for a new, unnamed region that is not mapped and has had no write.
+  /// been written.
   bool blank = false;
 };
 

@@ -64,8 +64,7 @@ weft_status weft_acquire(weft_runtime* runtime, const weft_request* request, wef
     const control::LeaseRequest wanted = lease_request_of(given, core->config());
     control::Lease lease = core->leases().acquire(wanted);
     try {
-      return Region::of_lease(core, std::move(lease),
-                              {.mappable = (given.flags & WEFT_MAPPABLE) != 0, .fresh = wanted.name.empty()});
+      return Region::of_lease(core, std::move(lease), {.mappable = (given.flags & WEFT_MAPPABLE) != 0});
     } catch (const Error&) {
       // Kept memory would outlast the call that failed to give it.
       if (wanted.kept()) guard([&] { core->leases().release_name(wanted.name); });

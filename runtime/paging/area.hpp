@@ -68,6 +68,7 @@ class Area {
 
   // The pager's accounts.
   std::size_t transfers = 0;
+  bool failing = false;            ///< the last transfer has failed, so a guess would be wasted
   base::Status failure = WEFT_OK;  ///< of the last transfer that has failed, until a call reports it
 
  private:

@@ -103,7 +103,8 @@ bool Cache::advance(bool starving) {
   for (const weft_completion& completion : std::span(room).first(queue_.reap(room, 0))) {
     Transfer& transfer = *reinterpret_cast<Transfer*>(completion.tag);
     --transfer.area->transfers;
-    if (completion.status != WEFT_OK) transfer.area->failure = completion.status;
+    transfer.area->failing = completion.status != WEFT_OK;
+    if (transfer.area->failing) transfer.area->failure = completion.status;
     if (!transfer.area->is_lost())
       transfer.write ? end_write(transfer, completion.status, starving)
                      : end_fetch(transfer, completion.status);

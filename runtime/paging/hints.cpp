@@ -35,6 +35,7 @@ void Pager::report_failure(Area& area, std::string_view action) {
 void Pager::prefetch(Area& area, Range range) {
   range.end = std::min(range.end, range.first + cache_.capacity() / 2);
   post(std::packaged_task<void()>([this, &area, range] {
+    area.failure = WEFT_OK;
     in_batches(
         area, range, [&](Page page) { return area.is_absent(page); },
         [&](std::span<const Page> pages) { return cache_.fetch(area, pages, Cache::Urgency::ahead, false); });

@@ -151,8 +151,7 @@ void Pager::take(Area& area, Page page, const Fault& fault) {
   if (fault.present) {
     if (Stream* const stream = area.is_exclusive() ? writes_.follow(&area, signed_page) : nullptr)
       soil_ahead(area, *stream);
-  } else if (Stream* const stream = fetches_.follow(&area, signed_page);
-             stream != nullptr && area.failure == WEFT_OK) {
+  } else if (Stream* const stream = fetches_.follow(&area, signed_page); stream != nullptr && !area.failing) {
     fetch_ahead(area, *stream, fault.write && area.is_exclusive());
   }
   if (const Waiting waiting{&area, page, fault.write}; !serve(waiting)) waiting_.push_back(waiting);

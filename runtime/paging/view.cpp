@@ -27,9 +27,7 @@ View::View(const runtime::Region& region, const weft_paged_options& options)
   area_ = &pager_.add({.faults = std::make_shared<Faults>(std::move(fd), false),
                        .start = reinterpret_cast<std::uintptr_t>(range.data()),
                        .region = &region,
-                       .exclusive = (options.flags & WEFT_BLANK) != 0 || region.is_blank()});
-  // What it writes later would be hidden from a second view.
-  region.note_write();
+                       .exclusive = (options.flags & WEFT_BLANK) != 0});
   if (::mprotect(range.data(), range.size(), PROT_READ | (bounds_.writable ? PROT_WRITE : 0)) != 0)
     base::fail_system("map a view");
 }

@@ -101,10 +101,18 @@ TEST_F(Paged, ThreadsLoseNoStoreToEviction) {
   for (std::size_t index = 0; index < pages; ++index) ASSERT_EQ(word(index), laps * threads) << index;
 }
 
+TEST_F(Paged, AViewOfANewRegionSeesWhatAQueueWritesLater) {
+  const Runtime runtime = open_client(fabric, Path::fabric);
+  const Region region = runtime.acquire({.size = 4_MiB});
+  const PagedView view(region, {.cache_size = 1_MiB});
+  ASSERT_OK(runtime.queue().put(region, 0, noise(4_MiB, 1)));
+  EXPECT_TRUE(same_bytes(memory_of(view), noise(4_MiB, 1)));
+}
+
 TEST_F(Paged, FetchesNoPageThatWasNeverWrittenAndWritesNoneThatIsClean) {
   const Runtime runtime = open_client(fabric, Path::fabric);
   const Region region = runtime.acquire({.size = 16_MiB});
-  const PagedView view(region, {.cache_size = 2_MiB});
+  const PagedView view(region, {.cache_size = 2_MiB, .blank = true});
   fill(memory_of(view).first(4_MiB), 1);
   EXPECT_TRUE(all_zero(memory_of(view).subspan(4_MiB)));
   view.evict(0, view.size());

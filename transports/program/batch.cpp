@@ -160,8 +160,12 @@ bool Batch::add_transfer(Task& task, wire::Record record) noexcept {
   if (!shape.pieces.empty()) return add_pieces(task, record);
 
   const bool strided = !shape.dimensions.empty();
+  // A chain's receipt is not for the bytes that it leaves to the client.
+  const bool once = !task.bulk && task.once.queue != 0;
   const std::size_t room =
-      room_for_bytes(task, strided ? sizeof(wire::Strided) + shape.dimensions.size_bytes() : 0);
+      room_for_bytes(task, strided ? sizeof(wire::Strided) + shape.dimensions.size_bytes()
+                           : once  ? sizeof task.once
+                                   : 0);
   const std::uint64_t rest = task.size - task.issued;
   // What would fit a request of its own is not cut, so that it is applied whole or not at all.
   if (room == 0 || (rest > room && rest < wire::frame_bytes && header_.count != 0)) return false;
@@ -175,7 +179,11 @@ bool Batch::add_transfer(Task& task, wire::Record record) noexcept {
     out_.write(shape.dimensions.data(), shape.dimensions.size());
   } else {
     record.offset += task.issued;
-    out_.write(&record);
+    if (once) {
+      add_head(task, record);
+    } else {
+      out_.write(&record);
+    }
   }
   add_bytes(task, record.length);
   return true;

@@ -66,7 +66,8 @@ Status Workbench::admit_record(const wire::Record& record, const Memory* memory,
 Status Workbench::serve_once(const wire::Record& record, const Memory* memory, std::byte* place,
                              wire::Answer& answer) noexcept {
   wire::Once once{};
-  if (!in_.read(&once) || (record.kind != wire::Kind::atomic && record.kind != wire::Kind::chain))
+  const bool is_put = record.kind == wire::Kind::contiguous && (record.flags & wire::Record::write) != 0;
+  if (!in_.read(&once) || (!is_put && record.kind != wire::Kind::atomic && record.kind != wire::Kind::chain))
     return malformed;
   if (memory == nullptr || memory->primary == nullptr) return serve_record(record, memory, answer);
 

@@ -50,7 +50,7 @@ struct Task {
 
   // For going after a region that has left its server.
   std::uint32_t turn = 0;  ///< the region's, when the task set out
-  wire::Once once{};       ///< with a `queue` if it writes to a mirror, and is no plain put
+  wire::Once once{};       ///< with a `queue` if a mirror must not run it twice
   Clock::time_point once_since{};
   Clock::time_point gives_up{};
 

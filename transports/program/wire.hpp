@@ -45,7 +45,7 @@ enum class Kind : std::uint8_t {
 struct Record {
   enum Flag : std::uint8_t {
     write = 1,
-    once = 2,  ///< of an atomic or a chain; a Once comes before what its kind adds
+    once = 2,  ///< of an atomic, a chain or a whole put; a Once comes before what its kind adds
   };
 
   Kind kind;

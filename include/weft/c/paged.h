@@ -3,7 +3,7 @@
  * A view is not coherent with queues or other views: it sees their writes to a page once that has been
  * evicted, and they see its own after a flush. It writes whole pages. If a page cannot be had, the whole view
  * is lost: a line on stderr says why, and whoever touches it gets SIGBUS. A forked child has nothing at its
- * addresses. */
+ * addresses. The mapping is the view's own: munmap, mremap, mprotect and madvise must leave it alone. */
 #pragma once
 
 #include <weft/c/heap.h>
@@ -12,8 +12,7 @@ typedef struct weft_paged weft_paged;
 
 enum {
   /* The region holds nothing of value, and nobody else writes to it. Pages start as zeros, and none is
-   * fetched before it has been written. This is implied for a new, unnamed region that is not mapped and has
-   * had no write. */
+   * fetched before it has been written. */
   WEFT_BLANK = 1
 };
 

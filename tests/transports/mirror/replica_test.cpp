@@ -105,6 +105,18 @@ TEST_F(Replicas, ARepeatedAtomicGetsItsFirstAnswerFromEitherCopy) {
   EXPECT_EQ(follower.words[0], 2U);
 }
 
+TEST_F(Replicas, ARepeatedPutDoesNotUndoWhatCameAfterIt) {
+  connect(true);
+  const RawRequest put = RawRequest().put_once(0, 8, {2, 1, 0, 0});
+  ASSERT_TRUE(clears(primary.serve(put)));
+  const std::uint64_t written = follower.words[0];
+  ASSERT_NE(written, 0U);
+  ASSERT_TRUE(clears(primary.serve(increment(1))));
+  promote();
+  EXPECT_EQ(follower.serve(put).status(), WEFT_OK);
+  EXPECT_EQ(follower.words[0], written + 1);
+}
+
 TEST_F(Replicas, ACopyHasTheWritesThatWereMadeWhileItWasTaken) {
   std::fill_n(primary.words.begin() + 40'000, 50'000, 7);
   connect(false);

@@ -37,6 +37,12 @@ class RawRequest {
     return record(wire::Kind::atomic, false, offset, 0).append(wire::Atomic{1, 0, op, WEFT_U64});
   }
 
+  RawRequest& put_once(std::uint64_t offset, std::uint16_t length, const wire::Once& once) {
+    return record(wire::Kind::contiguous, wire::Record::write | wire::Record::once, offset, length)
+        .append(once)
+        .payload(length);
+  }
+
   RawRequest& atomic_once(std::uint64_t offset, weft_atomic op, const wire::Once& once) {
     return record(wire::Kind::atomic, wire::Record::once, offset, 0)
         .append(once)
