@@ -73,7 +73,7 @@ void expect_raced(const json& row) {
 
 TEST_F(Bench, CompareRacesEveryCaseWithItsBytesChecked) {
   const json report = json::parse(
-      output({"compare", "--quick", "--json", "--only", "mapped", "--only", "tcp", "--only", "idle"}));
+      output({"compare", "--quick", "--json", "--only", "mapped", "--only", "tcp ", "--only", "idle"}));
   EXPECT_EQ(report.at("version"), 1);
   EXPECT_THAT(texts(report.at("cases"), "name"),
               ElementsAre("mapped 8-byte get", "mapped 8 dependent reads", "mapped 1 MiB put",
