@@ -20,7 +20,7 @@ weft_lab_test(VerbsPromises SLOW OPTIONS --rdma
   COMMAND system_test --gtest_filter=Tenants.*/verbs:SharedCounter.*/verbs:Fork.*/verbs:Tickets.*/verbs
   RUNS system_test)
 
-weft_lab_test(VerbsMirrors SLOW OPTIONS --rdma --env "RC_PARAMS=seed=1 max_success=10"
+weft_lab_test(VerbsMirrors SLOW OPTIONS --rdma --env "RC_PARAMS=seed=1 max_success=30"
   COMMAND sh -ec "conformance_test verbs_mirror --gtest_brief=1
                   copies_test --gtest_filter=Mirror.Reads*/verbs:Mirror.Outlives*/verbs:DrainUnderLoad.*/verbs"
   RUNS conformance_test copies_test)
