@@ -198,7 +198,7 @@ void Broker::recall(const std::shared_ptr<Order>& order) {
 /// Makes the Connection at the agent or, if it is sure to be there, reads it.
 void Broker::connect(const std::shared_ptr<Order>& order, Holding& lease) {
   const Chunk& chunk = estate_.chunk_of(lease);
-  const auto later = [this, order, id = lease.id](const auto& step) {
+  const auto later = [order, id = lease.id](const auto& step) {
     return [=](const auto&... answer) { order->attempt([&] { step(id, answer...); }); };
   };
   const Answer silence{Answer::Failure::unreachable, 0, "its link is down"};

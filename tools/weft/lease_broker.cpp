@@ -86,7 +86,7 @@ void LeaseBroker::take_hang_ups() {
         std::ranges::find(tenants_, watch.account, [](const auto& entry) { return entry.second.account; });
     // A process that has ended may have left copies for a child.
     if (tenant == tenants_.end()) {
-      evictions_.push_back(std::async(std::launch::async, [earlier = evictions_, own = watch] {
+      evictions_.emplace_back(std::async(std::launch::async, [earlier = evictions_, own = watch] {
         for (const auto& eviction : earlier) eviction.wait();
         own.then();
       }));
