@@ -1,6 +1,7 @@
 #include "runtime/region.hpp"
 
 #include "runtime/queue.hpp"
+#include "transports/fabric/library.hpp"
 #include "transports/nvme/host/controller.hpp"
 
 namespace weft::runtime {
@@ -21,6 +22,8 @@ std::unique_ptr<Region> Region::of_lease(std::shared_ptr<Runtime> runtime, contr
   region->lease_ = lease.id;
   region->can_move_ = !config.service.empty() && !copy.space && !copy.device && !access.mappable &&
                       config.transport != Path::mapped;
+  // The pursuer's thread may be the first to need the fabric.
+  if (region->can_move_) fabric::Library::prepare();
   region->mirrored_ = copy.ordering == base::Ordering::mirrored;
   region->runtime_->watch(*region->lease_, *region);
   region->open_lease(lease);

@@ -1,11 +1,11 @@
 add_executable(shmem_suite
   suite/active_sets.c suite/atomics.c suite/collectives.c suite/main.c suite/memory.c suite/setup.c suite/teams.c
-  suite/threads.c suite/transfers.c suite/waits.c)
+  suite/threads.c suite/transfers.c suite/waits.c sanitizer.c)
 target_link_libraries(shmem_suite PRIVATE weft-shmem Threads::Threads)
 
 # One is position-independent, and one is not.
 foreach(target shmem_scenes shmem_scenes_fixed)
-  add_executable(${target} scenes.c)
+  add_executable(${target} sanitizer.c scenes.c)
   target_link_libraries(${target} PRIVATE weft-shmem Threads::Threads)
 endforeach()
 target_link_options(shmem_scenes PRIVATE -pie)

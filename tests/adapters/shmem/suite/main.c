@@ -5,12 +5,6 @@ int me, pes, left, right;
 void* area;
 shmem_ctx_t ctx;
 
-/* The memory server stands for an adapter: other processes order what it does, which no sanitizer sees. */
-__attribute__((visibility("default"))) const char* __tsan_default_suppressions(void) {
-  return "race:Loop::serve_fabric\n";
-}
-__attribute__((visibility("default"))) const char* __tsan_default_options(void) { return "history_size=7"; }
-
 void report(const char* function, int line, const char* condition) {
   fprintf(stderr, "PE %d, %s, line %d: not so: %s\n", me, function, line, condition);
   shmem_global_exit(3);
