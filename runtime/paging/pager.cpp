@@ -9,7 +9,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t batches_ahead = 8;
+// More would have left the processor's cache by the time that they are copied into place.
+constexpr std::size_t batches_ahead = 4;
 
 std::pair<std::uintptr_t, std::uintptr_t> key_of(const Faults& faults, std::uintptr_t address) noexcept {
   return {reinterpret_cast<std::uintptr_t>(&faults), address};
