@@ -4,8 +4,8 @@
  *   weft-oshcc -O2 -o halo shmem_halo.c && mpirun -n 4 ./halo
  *
  * It keeps to OpenSHMEM 1.4, so that other libraries can run it too. */
-#include <stdint.h>
 #include <shmem.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
