@@ -1,4 +1,5 @@
 // How pages leave a cache.
+#include "base/zeros.hpp"
 #include "runtime/paging/cache.hpp"
 
 namespace weft::paging {
@@ -10,10 +11,6 @@ using namespace std::chrono_literals;
 constexpr auto retry_pause = 100ms;
 // Writes leave these to faults.
 constexpr std::size_t spared_transfers = 2;
-
-bool is_zeros(const std::byte* page) noexcept {
-  return page[0] == std::byte{0} && std::memcmp(page, page + 1, page_bytes() - 1) == 0;
-}
 
 }  // namespace
 
@@ -91,7 +88,7 @@ bool Cache::write_back(Area& area, std::span<const Page> pages) {
   for (const std::byte* bytes = transfer.buffer; const Page page : pages) {
     PageState& state = area[page];
     state.dirty = state.pinned;
-    if (area.needs_fetching(page) || !is_zeros(bytes)) {
+    if (area.needs_fetching(page) || !base::is_zeros({bytes, page_bytes()})) {
       std::byte* const place = transfer.buffer + transfer.pages.size() * page_bytes();
       if (place != bytes) std::memcpy(place, bytes, page_bytes());
       transfer.pages.push_back(page);

@@ -34,12 +34,12 @@ void Pager::report_failure(Area& area, std::string_view action) {
 // More would push out what it has just brought.
 void Pager::prefetch(Area& area, Range range) {
   range.end = std::min(range.end, range.first + cache_.capacity() / 2);
-  post(std::packaged_task<void()>([this, &area, range] {
+  errands_.post([this, &area, range] {
     area.failure = WEFT_OK;
     in_batches(
         area, range, [&](Page page) { return area.is_absent(page); },
         [&](std::span<const Page> pages) { return cache_.fetch(area, pages, Cache::Urgency::ahead, false); });
-  }));
+  });
 }
 
 void Pager::write_back(Area& area, Range range) {
@@ -63,7 +63,7 @@ void Pager::write_back(Area& area, Range range) {
 }
 
 void Pager::flush(Area& area, Range range) {
-  ask([&] {
+  errands_.ask([&] {
     write_back(area, range);
     const program::Bounds& bounds = area.region().memory().bounds;
     if (!bounds.writable || !(bounds.persistent || bounds.block) || range.first == range.end) return;
@@ -76,7 +76,7 @@ void Pager::flush(Area& area, Range range) {
 }
 
 void Pager::evict(Area& area, Range range) {
-  ask([&] {
+  errands_.ask([&] {
     write_back(area, range);
     for (Page page = range.first; page < range.end; ++page) {
       if (!area[page].dirty) cache_.evict(area, page);
@@ -86,7 +86,7 @@ void Pager::evict(Area& area, Range range) {
 }
 
 void Pager::pin(Area& area, Range range) {
-  ask([&] {
+  errands_.ask([&] {
     std::size_t wanted = cache_.pinned();
     for (Page page = range.first; page < range.end; ++page) wanted += area[page].pinned ? 0 : 1;
     if (wanted > cache_.capacity() / 2) {
@@ -116,14 +116,14 @@ void Pager::pin(Area& area, Range range) {
 }
 
 void Pager::unpin(Area& area, Range range) {
-  ask([&] {
+  errands_.ask([&] {
     for (Page page = range.first; page < range.end; ++page) cache_.set_pinned(area, page, false);
   });
 }
 
 // Once a dirty page is protected, a write to it waits until this is over.
 void Pager::duplicate(std::span<Duplicate> duplicates) {
-  ask([&] {
+  errands_.ask([&] {
     takes_faults_ = false;
     try {
       while (!cache_.is_idle()) step();

@@ -46,7 +46,7 @@ Pager::Pager(std::shared_ptr<runtime::Runtime> runtime, std::uint64_t cache_byte
 }
 
 Area& Pager::add(Area::Terms terms) {
-  return *ask([&] {
+  return *errands_.ask([&] {
     Faults& faults = *terms.faults;
     epoll_event event{.events = EPOLLIN, .data = {.ptr = &faults}};
     const auto key =
@@ -63,7 +63,7 @@ Area& Pager::add(Area::Terms terms) {
 }
 
 void Pager::remove(Area& area) noexcept {
-  ask([&] {
+  errands_.ask([&] {
     cache_.forget(area);
     area.abandon();
     std::erase_if(waiting_, [&](const Waiting& fault) { return fault.area == &area; });
@@ -78,30 +78,19 @@ void Pager::remove(Area& area) noexcept {
 }
 
 weft_paged_stats Pager::stats() {
-  return ask([this] {
+  return errands_.ask([this] {
     weft_paged_stats stats = cache_.stats();
     stats.faults = faults_;
     return stats;
   });
 }
 
-void Pager::post(std::packaged_task<void()> errand) {
-  {
-    const std::scoped_lock lock(mutex_);
-    errands_.push_back(std::move(errand));
-  }
-  thread_.bell().ring();
-}
-
 void Pager::run() noexcept {
   while (!thread_.stopping()) {
     step();
     while (std::exchange(rung_, false)) {
-      std::unique_lock lock(mutex_);
-      auto errands = std::exchange(errands_, {});
-      lock.unlock();
       in_errand_ = true;
-      for (std::packaged_task<void()>& errand : errands) errand();
+      errands_.run();
       in_errand_ = false;
     }
   }

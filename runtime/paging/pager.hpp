@@ -1,11 +1,12 @@
 // The thread that serves the page faults of one or more areas, out of one cache.
 #pragma once
 
-#include <future>
+#include <deque>
 #include <map>
 
 #include "runtime/paging/cache.hpp"
 #include "runtime/paging/streams.hpp"
+#include "transports/errands.hpp"
 #include "transports/patience.hpp"
 
 namespace weft::paging {
@@ -49,15 +50,6 @@ class Pager {
     bool write;
   };
 
-  template <class Errand>
-  auto ask(Errand errand) {
-    std::packaged_task<decltype(errand())()> task(std::move(errand));
-    auto result = task.get_future();
-    post(std::packaged_task<void()>(std::move(task)));
-    return result.get();
-  }
-  void post(std::packaged_task<void()> errand);
-
   void run() noexcept;
   /// Does what there is to do, or waits a little for it.
   void step();
@@ -90,8 +82,7 @@ class Pager {
   bool in_errand_ = false;
   Patience patience_;
 
-  std::mutex mutex_;
-  std::deque<std::packaged_task<void()>> errands_;
+  Errands errands_{thread_};
   Background thread_;
 };
 

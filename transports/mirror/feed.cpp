@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/log.hpp"
+#include "base/zeros.hpp"
 #include "transports/tether/message.hpp"
 #include "transports/tether/socket.hpp"
 
@@ -17,10 +18,6 @@ constexpr std::size_t pieces_in_flight = 4;
 // A follower may have to load libfabric before it answers, while nobody waits for it.
 constexpr auto greeting_patience = 10s;
 constexpr auto copying_patience = 1s;
-
-bool is_zeros(program::Range bytes) noexcept {
-  return bytes.front() == std::byte{0} && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0;
-}
 
 }  // namespace
 
@@ -126,7 +123,7 @@ bool Feed::copy_piece() {
                              std::min<std::uint64_t>(piece_bytes, memory.bounds.size - offset));
   copied_bytes_ += bytes.size();
   // The follower's memory was new, and has had every write since. The last piece shows that all have arrived.
-  if (is_zeros(bytes) && copied_bytes_ != memory.bounds.size) return true;
+  if (base::is_zeros(bytes) && copied_bytes_ != memory.bounds.size) return true;
   piece_.clear();
   piece_.put(offset, bytes);
   if (memory.bounds.persistent) piece_.persist(offset, bytes.size());

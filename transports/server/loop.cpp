@@ -36,19 +36,10 @@ tether::Address Loop::listen_at(const base::Rail& rail) {
   return tether::Address::of(listener);
 }
 
-void Loop::post(std::packaged_task<void()> errand) {
-  {
-    const std::scoped_lock lock(mutex_);
-    errands_.push_back(std::move(errand));
-  }
-  thread_.bell().ring();
-}
-
 void Loop::revoke(Registry::Grants grants) {
   auto waiter = std::make_shared<std::promise<void>>();
   const std::future<void> released = waiter->get_future();
-  post(std::packaged_task<void()>(
-      [this, revocation = Revocation{std::move(waiter), std::move(grants)}] { apply(revocation); }));
+  errands_.post([this, revocation = Revocation{std::move(waiter), std::move(grants)}] { apply(revocation); });
   released.wait();
 }
 
@@ -132,7 +123,8 @@ void Loop::serve_tethers() noexcept {
     const int fd = event.data.fd;
     try {
       if (fd == thread_.bell().fd()) {
-        run_errands();
+        thread_.bell().clear();
+        errands_.run();
       } else if (std::any_of(listeners_.begin(), listeners_.end(),
                              [=](auto& each) { return each.get() == fd; })) {
         accept_from(fd);
@@ -170,16 +162,6 @@ void Loop::set_accepting(bool accepting) noexcept {
     epoll_event event{.events = accepting ? EPOLLIN : 0U, .data = {.fd = fd}};
     epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event);
   }
-}
-
-void Loop::run_errands() {
-  thread_.bell().clear();
-  std::vector<std::packaged_task<void()>> errands;
-  {
-    const std::scoped_lock lock(mutex_);
-    errands.swap(errands_);
-  }
-  for (std::packaged_task<void()>& errand : errands) errand();
 }
 
 void Loop::apply(const Revocation& revocation) {

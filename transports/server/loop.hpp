@@ -5,7 +5,7 @@
 
 #include <unordered_set>
 
-#include "transports/background.hpp"
+#include "transports/errands.hpp"
 #include "transports/patience.hpp"
 #include "transports/server/peer.hpp"
 #include "transports/tether/socket.hpp"
@@ -27,10 +27,7 @@ class Loop {
   /// From any other thread: runs `errand` on this one, and gives what it returns or throws.
   template <class Errand>
   auto ask(Errand errand) {
-    std::packaged_task<decltype(errand())()> task(std::move(errand));
-    auto result = task.get_future();
-    post(std::packaged_task<void()>(std::move(task)));
-    return result.get();
+    return errands_.ask(std::move(errand));
   }
 
   // For errands.
@@ -53,7 +50,6 @@ class Loop {
     std::uint32_t events = 0;
   };
 
-  void post(std::packaged_task<void()> errand);
   tether::Address listen_at(const base::Rail& rail);
   void run() noexcept;
   bool serve_fabric(Clock::time_point now) noexcept;
@@ -62,7 +58,6 @@ class Loop {
   void serve_tethers() noexcept;
   void accept_from(int listener);
   void set_accepting(bool accepting) noexcept;
-  void run_errands();
   void apply(const Revocation& revocation);
   void expire_peers();
   void review(int socket);
@@ -83,8 +78,7 @@ class Loop {
   Clock::time_point tethers_served_{};
   std::vector<pollfd> sleep_set_;
 
-  std::mutex mutex_;
-  std::vector<std::packaged_task<void()>> errands_;
+  Errands errands_{thread_};
   Background thread_;
 };
 
