@@ -1,4 +1,4 @@
-weft_layer(base config.cpp config_file.cpp config_keys.cpp descriptor.cpp error.cpp host.cpp label.cpp
+weft_layer(base config.cpp config_file.cpp config_keys.cpp descriptor.cpp error.cpp files.cpp host.cpp label.cpp
                 log.cpp
                 migration.cpp places.cpp secret.cpp shared_library.cpp text.cpp topology.cpp units.cpp)
 target_link_libraries(weft_base

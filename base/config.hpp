@@ -35,8 +35,9 @@ struct PoolConfig {
   std::vector<std::string> trusted{};  ///< further tenants that may map the device
   bool block = false;                  ///< its leases are NVMe namespaces
   std::uint32_t block_bytes = 512;
-  std::string health_file{};  ///< while it is there and not empty, the agent reports the pool as degraded
-  bool mappable = true;       ///< false for a chunk that no other process will map, and that so needs no file
+  std::string health_file{};    ///< while it is there and not empty, the agent reports the pool as degraded
+  std::string power_command{};  ///< run with `on` or `off` and the pool's name
+  bool mappable = true;  ///< false for a chunk that no other process will map, and that so needs no file
 
   bool on_device() const noexcept { return !device.empty() || !cxl.empty(); }
   /// Whether a store holds its leases, which only an agent opens.
@@ -100,7 +101,7 @@ struct ProviderConfig {
 };
 
 /// How the composer chooses among the pools that would do.
-enum class PoolPolicy { nearest, best_fit, spread };
+enum class PoolPolicy { nearest, best_fit, spread, pack };
 
 /// Both take the names as people type them. The first throws Errc::invalid_argument, with the choices.
 PoolPolicy parse_pool_policy(std::string_view text);
@@ -114,12 +115,28 @@ struct DaemonConfig {
   PoolPolicy policy = PoolPolicy::nearest;
   std::vector<std::string> sunfish{};      ///< the addresses that may have the reference's habits
   std::vector<std::string> subscribers{};  ///< where events may be sent: HOST, or HOST:PORT
+  std::string database{};                  ///< PostgreSQL's address; empty: SQLite
+  /// How long a pool that can be powered down stays on with no lease.
+  std::optional<std::chrono::nanoseconds> power_down_after{};
+  std::vector<std::string> power_down_foreign{};  ///< other vendors' pools that may be
 };
 
 /// `[foreign]`: what other vendors' agents need to know of this host, and it of their pools.
 struct ForeignConfig {
   std::string system{};                      ///< what their trees call this host
   std::map<std::string, std::string> dax{};  ///< the device that shows each CXL pool here
+};
+
+/// `[infiniband]`: the agent of a subnet, on the host of its OpenSM.
+struct InfinibandConfig {
+  std::string name = "ib";
+  std::string partitions_file{};
+  std::string opensm_pid_file{};
+  std::string hosts_file{};            ///< names each port's host; empty: the adapters' own descriptions do
+  std::vector<std::string> servers{};  ///< full members, beside the hosts that serve pools
+  std::string adapter{};               ///< empty: the first with an active port
+  unsigned port = 0;
+  std::chrono::nanoseconds sweep = std::chrono::seconds(10);
 };
 
 struct Config {
@@ -137,6 +154,7 @@ struct Config {
   ProviderConfig provider{};
   DaemonConfig daemon{};
   ForeignConfig foreign{};
+  InfinibandConfig infiniband{};
   std::vector<PoolConfig> pools{};  ///< empty: one for each NUMA node
 };
 

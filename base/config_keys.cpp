@@ -173,7 +173,7 @@ std::map<std::string, std::string> parse_devices(Text text) {
 using enum ConfigKey::Kind;
 
 constexpr auto keys = std::to_array<ConfigKey>({
-    {"", "service", "WEFT_SERVICE", guarded, [](Config& c, Text v) { c.service = v; }},
+    {"", "service", "WEFT_SERVICE", guarded, [](Config& c, Text v) { c.service = v; }, true},
     {"", "ca", "WEFT_CA", guarded_path, [](Config& c, Text v) { c.ca_file = v; }},
     {"", "token_file", nullptr, guarded_path, [](Config& c, Text v) { c.token_file = v; }},
     {"", "transport", "WEFT_TRANSPORT", plain, [](Config& c, Text v) { c.transport = parse_transport(v); }},
@@ -234,10 +234,29 @@ constexpr auto keys = std::to_array<ConfigKey>({
      true},
     {"daemon", "subscribers", nullptr, guarded, [](Config& c, Text v) { c.daemon.subscribers = words_of(v); },
      true},
+    {"daemon", "database", nullptr, guarded, [](Config& c, Text v) { c.daemon.database = v; }},
+    {"daemon", "power_down_after", nullptr, plain,
+     [](Config& c, Text v) { c.daemon.power_down_after = positive(parse_duration(v)); }},
+    {"daemon", "power_down_foreign", nullptr, guarded,
+     [](Config& c, Text v) { c.daemon.power_down_foreign = parse_list(v); }, true},
 
     {"foreign", "system", "WEFT_FOREIGN_SYSTEM", guarded, [](Config& c, Text v) { c.foreign.system = v; }},
     {"foreign", "dax", "WEFT_FOREIGN_DAX", guarded,
      [](Config& c, Text v) { c.foreign.dax = parse_devices(v); }, true},
+
+    {"infiniband", "name", nullptr, plain, [](Config& c, Text v) { c.infiniband.name = parse_pool_name(v); }},
+    {"infiniband", "partitions_file", nullptr, guarded_path,
+     [](Config& c, Text v) { c.infiniband.partitions_file = v; }},
+    {"infiniband", "opensm_pid_file", nullptr, guarded_path,
+     [](Config& c, Text v) { c.infiniband.opensm_pid_file = v; }},
+    {"infiniband", "hosts_file", nullptr, guarded_path,
+     [](Config& c, Text v) { c.infiniband.hosts_file = v; }},
+    {"infiniband", "servers", nullptr, guarded, [](Config& c, Text v) { c.infiniband.servers = words_of(v); },
+     true},
+    {"infiniband", "adapter", nullptr, guarded, [](Config& c, Text v) { c.infiniband.adapter = v; }},
+    {"infiniband", "port", nullptr, plain, [](Config& c, Text v) { c.infiniband.port = parse_count(v); }},
+    {"infiniband", "sweep", nullptr, plain,
+     [](Config& c, Text v) { c.infiniband.sweep = positive(parse_duration(v)); }},
 
     {"pool", "name", nullptr, plain, [](Config& c, Text v) { c.pools.back().name = parse_pool_name(v); }},
     {"pool", "kind", nullptr, plain, [](Config& c, Text v) { c.pools.back().block = is_block_kind(v); }},
@@ -248,6 +267,8 @@ constexpr auto keys = std::to_array<ConfigKey>({
     {"pool", "node", nullptr, plain, [](Config& c, Text v) { c.pools.back().node = parse_count(v); }},
     {"pool", "directory", nullptr, guarded_path, [](Config& c, Text v) { c.pools.back().directory = v; }},
     {"pool", "health_file", nullptr, guarded_path, [](Config& c, Text v) { c.pools.back().health_file = v; }},
+    {"pool", "power_command", nullptr, guarded_path,
+     [](Config& c, Text v) { c.pools.back().power_command = v; }},
     {"pool", "huge_pages", nullptr, plain,
      [](Config& c, Text v) { c.pools.back().huge_pages = parse_huge_pages(v); }},
     {"pool", "persistent", nullptr, plain,
@@ -267,13 +288,17 @@ std::span<const ConfigKey> config_keys() noexcept { return keys; }
 
 PoolPolicy parse_pool_policy(std::string_view text) {
   using enum PoolPolicy;
-  return choose<PoolPolicy>(
-      text, "nearest, best_fit or spread",
-      {{"nearest", nearest}, {"best_fit", best_fit}, {"bestfit", best_fit}, {"spread", spread}});
+  return choose<PoolPolicy>(text, "nearest, pack, best_fit or spread",
+                            {{"nearest", nearest},
+                             {"pack", pack},
+                             {"best_fit", best_fit},
+                             {"bestfit", best_fit},
+                             {"spread", spread}});
 }
 
 std::string_view name_of(PoolPolicy policy) noexcept {
-  return policy == PoolPolicy::nearest ? "nearest" : policy == PoolPolicy::best_fit ? "best_fit" : "spread";
+  constexpr std::array<Text, 4> names{"nearest", "best_fit", "spread", "pack"};
+  return names[static_cast<std::size_t>(policy)];
 }
 
 // A pool's name is part of URLs, and of lists with commas.

@@ -157,7 +157,7 @@ std::string to_text(const Descriptor& descriptor) {
     extents.push_back(
         {{"OffsetBytes", extent.offset}, {"SizeBytes", extent.size_bytes}, {"Copies", std::move(copies)}});
   }
-  const json root{
+  json root{
       {"Version", Descriptor::version},
       {"Epoch", descriptor.epoch},
       {"SizeBytes", descriptor.size_bytes},
@@ -165,6 +165,7 @@ std::string to_text(const Descriptor& descriptor) {
       {"Token", descriptor.token.hex()},
       {"Extents", std::move(extents)},
   };
+  if (descriptor.partition != 0) root["PartitionKey"] = descriptor.partition;
   return root.dump(-1, ' ', /*ensure_ascii=*/true, json::error_handler_t::replace);
 }
 
@@ -185,6 +186,10 @@ Descriptor parse_descriptor(std::string_view text) {
   descriptor.rights = rights == "Read" ? Rights::read : Rights::read_write;
   descriptor.token = Token::from_hex(string(root, "Token"));
   descriptor.extents = parse_extents(root, descriptor.size_bytes);
+  if (root.contains("PartitionKey")) {
+    if (number(root, "PartitionKey") > 0x7fff) malformed("`PartitionKey` has more than 15 bits");
+    descriptor.partition = static_cast<std::uint16_t>(number(root, "PartitionKey"));
+  }
   return descriptor;
 }
 

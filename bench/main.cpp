@@ -9,6 +9,7 @@
 #include "bench/harness/patience.hpp"
 #include "bench/latency.hpp"
 #include "bench/leases.hpp"
+#include "bench/schedule/report.hpp"
 
 namespace weft::bench {
 namespace {
@@ -18,6 +19,7 @@ struct Arguments {
   CompareOptions compare;
   LatencyOptions latency;
   LeaseOptions leases;
+  schedule::Options schedule;
   std::string path;
   std::vector<std::string> sizes;
   std::string target;
@@ -82,6 +84,43 @@ void add_leases(CLI::App* command, Arguments& given) {
   command->callback([&given] { print(render(measure_leases(given.leases), given.format)); });
 }
 
+void add_schedule(CLI::App* command, Arguments& given) {
+  schedule::Options& options = given.schedule;
+  schedule::Model& model = options.model;
+  const auto add = [&]<class T>(const char* name, T& value, T least, T most, const char* help) {
+    return command->add_option(name, value, help)->capture_default_str()->check(CLI::Range(least, most));
+  };
+  auto* trace = command
+                    ->add_option("--trace", options.trace_file,
+                                 "In the Standard Workload Format; by default jobs are generated")
+                    ->type_name("FILE");
+  add("--cores", options.cores_of_node, 1U, 65536U, "The trace's processors to a node")->needs(trace);
+  add("--jobs", options.jobs, std::size_t{1}, schedule::max_jobs, "To generate")->excludes(trace);
+  add("--load", options.load, 0.01, 4.0, "The share of the nodes' time that they ask for")->excludes(trace);
+  command->add_option("--seed", options.seed, "Of jobs and faults")->capture_default_str();
+  add("--nodes", model.nodes, 1U, schedule::Model::max_nodes, "Of the cluster");
+  command
+      ->add_option_function<std::string>(
+          "--memory",
+          [&model](const std::string& size) {
+            model.node_bytes = base::parse_size(size);
+            if (model.node_bytes == 0 || model.node_bytes > 64 * 1024_GiB)
+              throw CLI::ValidationError("--memory", "give up to 64T");
+          },
+          "For each node, in it or in pools; by default 256G")
+      ->type_name("SIZE");
+  add("--pooled", model.pooled, 0.0, 1.0, "The share of that which is in pools");
+  const auto never_or_rarely = [](const std::string& years) {
+    return std::stod(years) == 0 || std::stod(years) >= 0.1 ? "" : "give 0, or at least 0.1";
+  };
+  add("--fail-years", model.years_to_failure, 0.0, 1000.0,
+      "Between two failures of a node or a device; 0 for none")
+      ->check(never_or_rarely);
+  add("--degrade-years", model.years_to_degrade, 0.0, 1000.0, "Between two times that a device is degraded")
+      ->check(never_or_rarely);
+  command->callback([&given] { print(schedule::report(given.schedule, given.format)); });
+}
+
 void serve(const std::string& target) {
   const Region region = Testbed::region_of_target();
   const std::span memory(region.data(), region.size());
@@ -106,6 +145,10 @@ int run(int argc, char** argv) {
   add_leases(
       add_report(app, given, "leases", "What a lease costs, alone and among very many", "--leases 10000"),
       given);
+  add_schedule(add_report(app, given, "schedule",
+                          "Simulates a cluster's jobs under each placement policy, and with fixed memory",
+                          "--nodes 10000 --jobs 50000"),
+               given);
   app.add_subcommand("calibrate",
                      "Fits the verbs path's cost model to this adapter, on WEFT_SERVICE if that is set")
       ->footer("Example: weft-bench calibrate >>weft.toml")

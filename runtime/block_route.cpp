@@ -1,6 +1,7 @@
 // The path to a namespace of an NVMe over Fabrics target.
 #include <charconv>
 
+#include "base/striping.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "runtime/route.hpp"
@@ -68,10 +69,38 @@ Route open_block(Runtime& runtime, const RouteRequest& request) {
               .reason = controller->carrier() + " serves it",
               .memory = {.bounds = {size_bytes, request.writable && space.writable,
                                     controller->copy().space->persistent, true}},
-              .controller = controller};
+              .controller = controller,
+              .block_bytes = space.block_bytes};
   if (!controller->passed_over().empty()) {
     route.reason += "; " + controller->passed_over();
     runtime.log_once(base::LogLevel::warning, "a block region is not on its first address: " + route.reason);
+  }
+  return route;
+}
+
+Route join_stripes(std::span<const Route* const> stripes) {
+  const base::Striping striping{static_cast<unsigned>(stripes.size())};
+  const auto controllers = std::make_shared<std::vector<std::shared_ptr<nvme::Controller>>>();
+  Route route{
+      .path = Path::nvme,
+      .reason = fmt::format("it is striped across {} targets, and {}", stripes.size(), stripes[0]->reason),
+      .memory = {.bounds = {0, true, true, true}},
+      .stripes = controllers};
+  program::Bounds& bounds = route.memory.bounds;
+  for (const Route* stripe : stripes) {
+    controllers->push_back(stripe->controller);
+    route.pool += (route.pool.empty() ? "" : ",") + stripe->pool;
+    route.block_bytes = std::max(route.block_bytes, stripe->block_bytes);
+    bounds.size += stripe->memory.bounds.size;
+    bounds.writable &= stripe->memory.bounds.writable;
+    bounds.persistent &= stripe->memory.bounds.persistent;
+  }
+  for (unsigned index = 0; index < striping.count; ++index) {
+    if (stripes[index]->controller &&
+        stripes[index]->memory.bounds.size == striping.bytes_before(bounds.size, index))
+      continue;
+    base::fail(Errc::malformed, "stripe {} of {} is not a block region of {}; attach to each by its own name",
+               index + 1, striping.count, base::format_size(striping.bytes_before(bounds.size, index)));
   }
   return route;
 }

@@ -10,9 +10,10 @@
 
 namespace weft::runtime {
 
-// For one more server or driver.
+// For one more server, driver or striper.
 void Links::make_room_to_sleep() {
-  sleep_set_.reserve((servers_.size() + 1) * tether::Attachments::max_rails + drivers_.size());
+  sleep_set_.reserve((servers_.size() + 1) * tether::Attachments::max_rails + drivers_.size() +
+                     (stripers_.size() + 1) * base::Striping::max_count);
 }
 
 link::Rails& Links::rails_for(const tether::Attachments& attachments) {
@@ -51,7 +52,21 @@ base::Status Links::start(program::Task& task, const std::shared_ptr<nvme::Contr
   }
   std::erase_if(drivers_, [](const auto& driver) { return driver->controller().closed(); });
   make_room_to_sleep();
-  drivers_.emplace_back(std::make_unique<nvme::Driver>(controller, bounds, context_))->start(task);
+  drivers_.emplace_back(std::make_unique<nvme::Driver>(controller, bounds, context_, context_.ended))
+      ->start(task);
+  return WEFT_OK;
+} catch (const std::bad_alloc&) {
+  return WEFT_ERROR_OUT_OF_MEMORY;
+}
+
+base::Status Links::start(program::Task& task, const std::shared_ptr<const nvme::Stripes>& stripes,
+                          const program::Bounds& bounds) noexcept try {
+  for (const auto& striper : stripers_) {
+    if (&striper->stripes() == stripes.get()) return striper->start(task), WEFT_OK;
+  }
+  std::erase_if(stripers_, [](const auto& striper) { return striper->stripes().front()->closed(); });
+  make_room_to_sleep();
+  stripers_.emplace_back(std::make_unique<nvme::Striper>(stripes, bounds, context_))->start(task);
   return WEFT_OK;
 } catch (const std::bad_alloc&) {
   return WEFT_ERROR_OUT_OF_MEMORY;
@@ -61,6 +76,7 @@ void Links::flush() noexcept {
   if (birth_.inherited()) return;
   for (const auto& rails : servers_) rails->flush();
   for (const auto& driver : drivers_) driver->flush();
+  for (const auto& striper : stripers_) striper->flush();
 }
 
 bool Links::poll() noexcept {
@@ -71,6 +87,7 @@ bool Links::poll() noexcept {
   };
   for (const auto& rails : servers_) advance(*rails);
   for (const auto& driver : drivers_) advance(*driver);
+  for (const auto& striper : stripers_) advance(*striper);
   return moved;
 }
 

@@ -5,7 +5,7 @@
 
 #include "runtime/runtime.hpp"
 #include "transports/link/rails.hpp"
-#include "transports/nvme/host/driver.hpp"
+#include "transports/nvme/host/striper.hpp"
 
 namespace weft::runtime {
 
@@ -29,6 +29,8 @@ class Links {
   base::Status start(program::Task& task, const tether::Attachments& attachments) noexcept;
   /// The same on a block region.
   base::Status start(program::Task& task, const std::shared_ptr<nvme::Controller>& controller,
+                     const program::Bounds& bounds) noexcept;
+  base::Status start(program::Task& task, const std::shared_ptr<const nvme::Stripes>& stripes,
                      const program::Bounds& bounds) noexcept;
   void flush() noexcept;
   /// False if nothing happened.
@@ -60,6 +62,9 @@ class Links {
   void each_link(Visit visit) const noexcept {
     for (const auto& rails : servers_) rails->each_link(visit);
     for (const auto& driver : drivers_) visit(*driver);
+    for (const auto& striper : stripers_) {
+      for (nvme::Driver& driver : striper->drivers()) visit(driver);
+    }
   }
 
   Runtime& runtime_;
@@ -67,6 +72,7 @@ class Links {
   link::Context context_;
   std::vector<std::unique_ptr<link::Rails>> servers_;
   std::vector<std::unique_ptr<nvme::Driver>> drivers_;
+  std::vector<std::unique_ptr<nvme::Striper>> stripers_;
   link::Rails* latest_ = nullptr;
   std::vector<pollfd> sleep_set_;
   base::Fd epoll_;

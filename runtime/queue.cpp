@@ -153,7 +153,7 @@ Status Queue::transfer(const weft_region* region, std::uint64_t offset, void* bu
   if (so_far == link::Express::declined && op.region != nullptr && op.buffer != nullptr) {
     const Region& region = region_of(op.region);
     const Route& route = region.route();
-    link::Link* link = route.is_mapped() || route.controller || region.ended()
+    link::Link* link = route.is_mapped() || route.path == Path::nvme || region.ended()
                            ? nullptr
                            : links_.latest_for(*route.attachments);
     if (link != nullptr && link->open_lane(region.id(), *route.attachments))
@@ -222,6 +222,7 @@ bool Queue::hand_to_link(Task& task, const Region& region, const Route& route) n
 
   if (region.is_mirrored()) stamp(task);
   const Status status = route.controller ? links_.start(task, route.controller, route.memory.bounds)
+                        : route.stripes  ? links_.start(task, route.stripes, route.memory.bounds)
                                          : links_.start(task, *route.attachments);
   task.fail(status);
   return status == WEFT_OK;

@@ -11,16 +11,41 @@ std::atomic<std::uint64_t> last_region_id = 0;
 
 }  // namespace
 
-Region::Region(std::shared_ptr<Runtime> runtime, Access access)
-    : runtime_(std::move(runtime)), id_(++last_region_id), access_(access) {}
+Region::Region(std::shared_ptr<Runtime> runtime, Access access, const Region* whole)
+    : runtime_(std::move(runtime)), id_(whole != nullptr ? whole->id_ : ++last_region_id), access_(access) {}
 
 std::unique_ptr<Region> Region::of_lease(std::shared_ptr<Runtime> runtime, control::Lease lease,
                                          Access access) {
-  auto region = std::make_unique<Region>(std::move(runtime), access);
+  return holding(std::make_unique<Region>(std::move(runtime), access), std::move(lease));
+}
+
+std::unique_ptr<Region> Region::of_name(const std::shared_ptr<Runtime>& runtime, const std::string& name,
+                                        Access access) {
+  control::Client& leases = runtime->leases();
+  const base::Rights rights = access.read_only ? base::Rights::read : base::Rights::read_write;
+  base::Striping striping;
+  try {
+    const bool stays = access.mappable || runtime->config().transport == Path::mapped;
+    return of_lease(runtime, leases.attach(name, rights, stays), access);
+  } catch (const Error& error) {
+    if (error.code() != Errc::not_found || (striping = leases.striping_of(name)).count == 1) throw;
+  }
+  auto whole = std::make_unique<Region>(runtime, access);
+  std::vector<const Route*> routes;
+  for (unsigned index = 0; index < striping.count; ++index) {
+    auto stripe = std::make_unique<Region>(runtime, access, whole.get());
+    stripe = holding(std::move(stripe), leases.attach(striping.name_of(name, index), rights));
+    routes.push_back(&whole->stripes_.emplace_back(std::move(stripe))->route());
+  }
+  whole->adopt(join_stripes(routes));
+  return whole;
+}
+
+std::unique_ptr<Region> Region::holding(std::unique_ptr<Region> region, control::Lease lease) {
   const base::Config& config = region->runtime_->config();
   const base::Copy& copy = lease.descriptor.extents.at(0).copies.at(0);
   region->lease_ = lease.id;
-  region->can_move_ = !config.service.empty() && !copy.space && !copy.device && !access.mappable &&
+  region->can_move_ = !config.service.empty() && !copy.space && !copy.device && !region->access_.mappable &&
                       config.transport != Path::mapped;
   // The pursuer's thread may be the first to need the fabric.
   if (region->can_move_) fabric::Library::prepare();
@@ -92,6 +117,7 @@ Region::~Region() {
     route.unmap();
     route.own_chunk.reset();
     route.attachments.reset();
+    route.stripes.reset();
   }
   if (lease_) runtime_->leases().release(*lease_);
   if (exposed_) runtime_->server().destroy(*exposed_);
@@ -158,15 +184,19 @@ weft_region_info Region::info() const noexcept {
           .flags = (memory.bounds.writable ? 0U : unsigned{WEFT_READ_ONLY}) |
                    (memory.bounds.persistent ? unsigned{WEFT_PERSISTENT} : 0U) |
                    (memory.coherence != nullptr ? unsigned{WEFT_NOT_COHERENT} : 0U) |
-                   (now.controller ? unsigned{WEFT_BLOCK} : 0U) | (mirrored_ ? unsigned{WEFT_MIRRORED} : 0U),
+                   (memory.bounds.block ? unsigned{WEFT_BLOCK} : 0U) |
+                   (mirrored_ ? unsigned{WEFT_MIRRORED} : 0U),
           .path = static_cast<weft_path>(now.path),
-          .block_size = now.controller ? now.controller->space().block_bytes : 0};
+          .block_size = now.block_bytes};
 }
 
 const std::string& Region::ticket() {
   runtime_->check_process();
   if (is_window())
     base::fail(Errc::unsupported, "a window has no ticket; map it in the other process, with another rank");
+  if (route().stripes)
+    base::fail(Errc::unsupported,
+               "a striped region has no ticket; attach to it by name in the other process");
   if (mirrored_)
     base::fail(Errc::unsupported,
                "a mirror has no ticket, since only the service can say which copy serves; give it a name, "

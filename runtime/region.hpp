@@ -25,6 +25,9 @@ class Region : public weft_region {
 
   static std::unique_ptr<Region> of_lease(std::shared_ptr<Runtime> runtime, control::Lease lease,
                                           Access access);
+  /// One that has the name, or else the stripes that do.
+  static std::unique_ptr<Region> of_name(const std::shared_ptr<Runtime>& runtime, const std::string& name,
+                                         Access access);
   static std::unique_ptr<Region> of_ticket(std::shared_ptr<Runtime> runtime, std::string_view ticket,
                                            Access access);
   static std::unique_ptr<Region> exposing(std::shared_ptr<Runtime> runtime, std::span<std::byte> memory,
@@ -35,7 +38,7 @@ class Region : public weft_region {
   static std::unique_ptr<Region> of_target(std::shared_ptr<Runtime> runtime, const weft_nvme_target& target);
   static std::unique_ptr<Region> of_window(std::shared_ptr<Runtime> runtime, const weft_window& window);
 
-  Region(std::shared_ptr<Runtime> runtime, Access access);
+  Region(std::shared_ptr<Runtime> runtime, Access access, const Region* whole = nullptr);
   Region(const Region&) = delete;
   Region& operator=(const Region&) = delete;
   ~Region();
@@ -51,8 +54,6 @@ class Region : public weft_region {
   const program::Memory& memory() const noexcept { return route().memory; }
   bool is_mapped() const noexcept { return route().is_mapped(); }
   bool is_window() const noexcept { return route().window != nullptr; }
-  /// Null unless it is a block region.
-  const std::shared_ptr<nvme::Controller>& controller() const noexcept { return route().controller; }
 
   // In pursuit.cpp.
 
@@ -80,6 +81,7 @@ class Region : public weft_region {
   void on_news(control::LeaseNews news, const std::string& reason);
 
  private:
+  static std::unique_ptr<Region> holding(std::unique_ptr<Region> region, control::Lease lease);
   Route open(const base::Descriptor& descriptor);
   void open_lease(control::Lease& lease);
   void reroute(control::Lease lease);
@@ -96,12 +98,13 @@ class Region : public weft_region {
   std::atomic<std::uint32_t> turn_ = 0;
 
   const std::shared_ptr<Runtime> runtime_;
-  const std::uint64_t id_;
+  const std::uint64_t id_;  // a stripe has that of its whole, and so tells of events in its name
   const Access access_;
   bool can_move_ = false;
   bool mirrored_ = false;
   std::optional<control::LeaseId> lease_;
   std::optional<base::ChunkId> exposed_;
+  std::vector<std::unique_ptr<Region>> stripes_;
 
   std::mutex routing_;  // for the next two, and for changes of the route; never taken under the other
   base::Descriptor descriptor_;

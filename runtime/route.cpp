@@ -38,9 +38,10 @@ Route open_verbs(Runtime& runtime, const RouteRequest& request, std::span<const 
   std::exception_ptr objection;
   for (const Rail& rail : rails) {
     try {
-      const verbs::Port port = verbs::find_port(tether::Address(rail).source());
+      const verbs::Port port = verbs::find_port(tether::Address(rail).source(), request.descriptor.partition);
       runtime.domains().of(port.adapter);
-      runtime.tether(only_copy(request.descriptor).server, rail)->use_port(port.interface.name);
+      runtime.tether(only_copy(request.descriptor).server, rail)
+          ->use_port(port.interface.name, port.partition);
       ports += (ports.empty() ? "" : " and ") + port.name;
       usable.push_back(rail);
     } catch (const Error&) {

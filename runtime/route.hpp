@@ -28,6 +28,9 @@ struct Route {
   base::Fd file{};  ///< behind the mapping, if a server has sent one and the region is all of it
   std::unique_ptr<mapped::Window> window{};        ///< over the mapping, if other hosts have it too
   std::shared_ptr<nvme::Controller> controller{};  ///< of a block region
+  /// In its place, if that is striped.
+  std::shared_ptr<const std::vector<std::shared_ptr<nvme::Controller>>> stripes{};
+  std::uint32_t block_bytes = 0;
 
   bool is_mapped() const noexcept { return memory.base != nullptr; }
   void unmap() noexcept {
@@ -72,6 +75,8 @@ Route route_in_place(Runtime& runtime, const base::Token& token, bool writable);
 // In block_route.cpp.
 
 Route open_block(Runtime& runtime, const RouteRequest& request);
+/// Over the routes to its stripes. Throws unless they fit together.
+Route join_stripes(std::span<const Route* const> stripes);
 /// With no size, and perhaps no subsystem or namespace, until it is opened.
 base::Descriptor descriptor_of(const weft_nvme_target& target);
 /// Fills those in.

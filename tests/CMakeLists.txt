@@ -9,7 +9,8 @@ string(REPLACE "-Og" "-O0" CMAKE_CXX_FLAGS_DEBUG "${CMAKE_CXX_FLAGS_DEBUG}")
 string(REPLACE "-O3" "-O0" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
 
 # weft_test(NAME LABEL label SOURCES file... LIBRARIES target...) makes the program NAME_test.
-# `./dev test` leaves out the label `slow`. Tests of one program run as separate processes.
+# `./dev test` leaves out the labels `slow` and `slow_sanitized`, and only the latter runs under sanitizers.
+# Tests of one program run as separate processes.
 function(weft_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "SOURCES;LIBRARIES")
   add_executable(${name}_test ${arg_SOURCES})

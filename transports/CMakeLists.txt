@@ -37,6 +37,8 @@ weft_layer(transports
   nvme/host/plan.cpp
   nvme/host/rdma_wire.cpp
   nvme/host/recovery.cpp
+  nvme/host/steps.cpp
+  nvme/host/striper.cpp
   nvme/host/tcp_wire.cpp
   nvme/names.cpp
   nvme/stream.cpp
@@ -72,6 +74,7 @@ weft_layer(transports
   verbs/library.cpp
   verbs/listener.cpp
   verbs/one_sided.cpp
+  verbs/partition.cpp
   verbs/port.cpp
   verbs/responder.cpp
   verbs/send_queue.cpp

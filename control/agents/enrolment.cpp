@@ -81,8 +81,14 @@ void Enrolment::enrol() {
 }
 
 void Enrolment::report_change(const std::string& path, const std::function<void(bool)>& done) {
+  report("ResourceChanged", path, done);
+}
+
+void Enrolment::report_all(const std::function<void(bool)>& done) { report("ResourceCreated", root_, done); }
+
+void Enrolment::report(const char* message, const std::string& path, const std::function<void(bool)>& done) {
   if (!ready_ || context_.empty()) return done(false);
-  loop_.call(service_, event_call("ResourceChanged", path, Json::object()),
+  loop_.call(service_, event_call(message, path, Json::object()),
              [done](const Answer& answer) { done(answer.ok()); });
 }
 

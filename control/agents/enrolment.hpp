@@ -24,6 +24,9 @@ class Enrolment {
   /// Has the service read the resource again. `done` learns whether it has.
   void report_change(const std::string& path, const std::function<void(bool)>& done);
 
+  /// The same for the whole tree.
+  void report_all(const std::function<void(bool)>& done);
+
   /// Tells the service, if it answers soon, that the agent is gone for good. Call it once the loop has
   /// stopped.
   void withdraw() const;
@@ -33,6 +36,7 @@ class Enrolment {
 
   void handle(const Request& request, const Reply& reply);
   void enrol();
+  void report(const char* message, const std::string& path, const std::function<void(bool)>& done);
   Call event_call(const std::string& message, const std::string& origin, Json record) const;
   void send(const std::string& message, const std::string& origin, Json record, const Loop::Task& next);
   void failed(const Answer& answer);

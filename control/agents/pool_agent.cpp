@@ -39,6 +39,7 @@ std::unique_ptr<const PoolTree> PoolAgent::open_pools(const std::vector<base::Po
   };
   std::vector<Offer> offers;
   for (const base::PoolConfig& pool : pools) {
+    if (!pool.power_command.empty()) switches_.try_emplace(pool.name, pool);
     const base::Stock stock = pool.stored() ? source_.open(pool, on_freed) : base::Stock{pool.size_bytes};
     offers.push_back({pool, stock.granule_bytes});
     offers.back().size_bytes = stock.size_bytes;
@@ -79,7 +80,11 @@ void PoolAgent::handle(const Request& request, const Reply& reply) {
   if (uri::parent(path) == tree_->connections() && connections_.contains(id))
     return serve_connection(id, request, reply);
 
-  const Json body = tree_->get(path);
+  Json body = tree_->get(path);
+  for (const auto& [pool, power] : switches_) {
+    if (path == power.action()) return reset(pool, request, reply);
+    if (path == PowerSwitch::chassis_of(pool)) body = power.show();
+  }
   if (body.is_null()) refuse_missing(path);
   check_method(request, "GET, HEAD");
   reply(resource_response(body, "GET, HEAD"));
@@ -140,10 +145,14 @@ void PoolAgent::create(const base::PoolConfig& pool, const Fields& body, const R
     base::fail(Errc::stale_epoch, "the chunk {} exists already", id);
   }
 
+  PowerSwitch* const power = switches_.contains(pool.name) ? &switches_.at(pool.name) : nullptr;
+  if (power != nullptr) ++power->uses;
   const auto memory = std::make_shared<base::ChunkId>();
   const Loop::Task on_freed = [this, &loop = loop_, id] { loop.post([this, id] { forget(id); }); };
   loop_.offload(
-      [this, memory, placed, size_bytes, label, on_freed] {
+      [this, memory, placed, size_bytes, label, on_freed, power] {
+        // An order to go off may have come late.
+        if (power != nullptr) power->switch_on();
         *memory = source_.create(placed, size_bytes, on_freed);
         try {
           if (label) source_.keep(*memory, *label);
@@ -244,6 +253,20 @@ void PoolAgent::watch_health() {
       if (degraded) base::log(base::LogLevel::warning, "the pool {} is reported as degraded", name);
     });
   }
+}
+
+void PoolAgent::reset(const std::string& pool, const Request& request, const Reply& reply) {
+  check_method(request, "POST");
+  const std::string type = Fields(body_of(request)).text("ResetType");
+  if (type != "On" && type != "ForceOff") refuse_value("ResetType", "On or ForceOff");
+  const bool on = type == "On";
+  if (!on && std::any_of(chunks_.begin(), chunks_.end(),
+                         [&](const auto& entry) { return entry.second.pool == pool; }))
+    base::fail(Errc::busy, "the pool {} holds regions, and stays on; drain it first", pool);
+  PowerSwitch& power = switches_.at(pool);
+  loop_.offload(
+      [&power, on, uses = power.uses.load()] { on ? power.switch_on() : power.switch_off(uses); },
+      [reply](const std::exception_ptr& error) { reply(error ? response_to(error) : Response{204}); });
 }
 
 Json PoolAgent::show_chunk(const std::string& id) const {

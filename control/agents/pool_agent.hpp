@@ -7,6 +7,7 @@
 #include "control/agents/enrolment.hpp"
 #include "control/agents/hardware.hpp"
 #include "control/agents/pool_tree.hpp"
+#include "control/agents/power_switch.hpp"
 
 namespace weft::control {
 
@@ -60,6 +61,7 @@ class PoolAgent {
   Json show_chunk(const std::string& id) const;
   Json show_connection(const std::string& id) const;
   void watch_health();
+  void reset(const std::string& pool, const Request& request, const Reply& reply);
 
   // roles.cpp
   Json poll();
@@ -76,6 +78,7 @@ class PoolAgent {
   std::uint64_t generation_ = 0;
   std::map<std::string, bool> degraded_;  ///< by pool, as the service has been told
   bool reporting_ = false;
+  std::map<std::string, PowerSwitch> switches_;  ///< by pool
   const std::unique_ptr<const PoolTree> tree_;
   Enrolment enrolment_;
 };

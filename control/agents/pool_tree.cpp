@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/host.hpp"
 #include "base/topology.hpp"
+#include "control/agents/power_switch.hpp"
 #include "control/redfish/resources.hpp"
 #include "control/redfish/routes.hpp"
 
@@ -86,6 +87,7 @@ Json PoolTree::terms_of(const Offer& pool) const {
                 {"SizeBytes", pool.size_bytes},
                 {"Endpoint", link_to(endpoints_ + "/" + pool.name)}};
   if (pool.node) terms["Node"] = *pool.node;
+  if (!pool.power_command.empty()) terms["Chassis"] = link_to(PowerSwitch::chassis_of(pool.name));
   if (pool.persistent) terms["Persistent"] = true;
   if (pool.on_device()) {
     terms.update({{"Device", pool.device},

@@ -13,6 +13,7 @@
 #include "base/config.hpp"
 #include "base/descriptor.hpp"
 #include "base/memory_source.hpp"
+#include "base/striping.hpp"
 
 namespace weft::control {
 
@@ -73,6 +74,7 @@ struct PoolInfo {
   bool persistent = false;
   bool block = false;
   bool draining = false;
+  bool asleep = false;  ///< it is powered down until it is needed
 };
 
 struct LeaseInfo {
@@ -107,6 +109,9 @@ class Client {
   /// while it has one that `stays`.
   virtual Lease attach(const std::string& name, base::Rights rights, bool stays = false) = 0;
 
+  /// Of the stripes that stand for a name which no region has. Their count is 1 if there are none.
+  virtual base::Striping striping_of(const std::string& /*name*/) { return {}; }
+
   /// A lease on a named block region for this host's kernel, which needs no renewal and ends with the region.
   /// Each call from one host gives the same.
   virtual base::Descriptor attach_kernel(const std::string& name) = 0;
@@ -122,7 +127,7 @@ class Client {
   /// If the service cannot be told, the lease is left to expire.
   virtual void release(const LeaseId& lease) noexcept = 0;
 
-  /// Ends named memory and every lease on it.
+  /// Ends named memory, or its stripes, and every lease on it.
   virtual void release_name(const std::string& name) = 0;
 
   /// The best first. It leases nothing.

@@ -76,6 +76,11 @@ class RemoteClient final : public Client {
                                {"Stays", stays}}));
   }
 
+  base::Striping striping_of(const std::string& name) override {
+    const Json found = act("FindStripes", {{"Name", name}});
+    return {std::clamp(Fields(found).optional_index("Stripes").value_or(1), 1U, base::Striping::max_count)};
+  }
+
   base::Descriptor attach_kernel(const std::string& name) override {
     check_region_reference(name);
     const std::string request = base::Token::derived_from(base::host_name() + '/' + name).hex();
@@ -100,27 +105,25 @@ class RemoteClient final : public Client {
       const Call call{.method = "DELETE", .path = lease.value, .timeout = timeout_};
       // Behind a silent service, a program that returns many leases waits once and not for each.
       if (Clock::now() < silent_until_.load()) return caller_.send(origin_, call, [](const Answer&) {});
-      const Answer answer = caller_.wait(origin_, call);
-      if (answer.failure == Failure::silent) silent_until_ = Clock::now() + timeout_;
+      const Answer answer = origin_.replicas ? repeat(call) : caller_.wait(origin_, call);
+      if (answer.failure == Failure::silent || (origin_.replicas && answer.failure != Failure::none))
+        silent_until_ = Clock::now() + timeout_;
       if (!answer.ok() && answer.status != 404) throw error_of(answer, origin_.url);
     } catch (const std::exception& error) {
       base::log(base::LogLevel::info, "a lease is left to expire: {}", error.what());
     }
   }
 
-  /// The name is looked up first, so that a repeated request cannot end a successor of the same name.
   void release_name(const std::string& name) override {
     check_region_name(name);
-    const auto find = [&] {
-      const Json found = act("Find", {{"Name", name}});
-      return Fields(found).text("@odata.id");
-    };
-    const std::string chunk = find();
-    // A chunk is also not found while its agent is being replaced, and a second look tells that.
-    while (!unless_missing([&] { insist({.method = "DELETE", .path = chunk, .timeout = timeout_}); })) {
-      std::string again;
-      if (!unless_missing([&] { again = find(); }) || again != chunk) return;
+    base::Striping striping;
+    try {
+      return release_one(name);
+    } catch (const Error& error) {
+      if (error.code() != Errc::not_found || (striping = striping_of(name)).count == 1) throw;
     }
+    for (unsigned index = 0; index < striping.count; ++index)
+      unless_missing([&] { release_one(striping.name_of(name, index)); });
   }
 
   std::vector<PoolVerdict> explain(const LeaseRequest& request) override {
@@ -143,7 +146,8 @@ class RemoteClient final : public Client {
                                                          initiators_.end()) != reached.end();
       infos.push_back({oem.text("Pool"), oem.text("HostName"), !block && local, oem.flag("Available"),
                        oem.optional_index("Node"), oem.number("SizeBytes"), oem.number("FreeBytes"),
-                       oem.number("SetAsideBytes"), oem.flag("Persistent"), block, oem.flag("Draining")});
+                       oem.number("SetAsideBytes"), oem.flag("Persistent"), block, oem.flag("Draining"),
+                       oem.flag("Asleep")});
     });
     return infos;
   }
@@ -163,6 +167,20 @@ class RemoteClient final : public Client {
   }
 
  private:
+  /// The name is looked up first, so that a repeated request cannot end a successor of the same name.
+  void release_one(const std::string& name) {
+    const auto find = [&] {
+      const Json found = act("Find", {{"Name", name}});
+      return Fields(found).text("@odata.id");
+    };
+    const std::string chunk = find();
+    // A chunk is also not found while its agent is being replaced, and a second look tells that.
+    while (!unless_missing([&] { insist({.method = "DELETE", .path = chunk, .timeout = timeout_}); })) {
+      std::string again;
+      if (!unless_missing([&] { again = find(); }) || again != chunk) return;
+    }
+  }
+
   Json demand_of(const LeaseRequest& request) const {
     const Demand demand = demand_from_here(request);
     Json body = {{"SizeBytes", request.size_bytes},
@@ -212,22 +230,29 @@ class RemoteClient final : public Client {
   }
 
   /// Repeats the call until it is answered or its time is up, so it must be safe to repeat.
-  std::string insist(Call call) {
+  Answer repeat(Call call) {
     const Clock::time_point deadline = Clock::now() + call.timeout;
+    // A silent replica must leave time for another.
+    const std::chrono::nanoseconds longest_try = call.timeout - (origin_.replicas ? timeout_ * 2 / 3 : 0s);
     Clock::time_point last_try = deadline;
     for (std::chrono::nanoseconds pause = 10ms;;
          pause = std::min<std::chrono::nanoseconds>(2 * pause, 200ms)) {
+      call.timeout = std::min(longest_try, deadline - Clock::now());
       Answer answer = caller_.wait(origin_, call);
       if (answer.failure == Failure::none) silent_until_ = Clock::time_point();
-      if (answer.ok()) return std::move(answer.body);
       // The time for committing memory is no reason to wait longer for a service that is not there.
       last_try = std::min(last_try, Clock::now() + timeout_);
-      if (answer.failure != Failure::unreachable || Clock::now() + 2 * pause >= last_try) {
-        throw error_of(answer, origin_.url);
-      }
+      const bool passing =
+          answer.failure == Failure::unreachable || (answer.failure == Failure::silent && origin_.replicas);
+      if (!passing || Clock::now() + 2 * pause >= last_try) return answer;
       std::this_thread::sleep_for(pause);
-      call.timeout = deadline - Clock::now();
     }
+  }
+
+  std::string insist(const Call& call) {
+    Answer answer = repeat(call);
+    if (!answer.ok()) throw error_of(answer, origin_.url);
+    return std::move(answer.body);
   }
 
   Call action(std::string_view name, const Json& body, std::chrono::nanoseconds extra_time = {}) const {

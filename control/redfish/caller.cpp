@@ -1,35 +1,36 @@
 #include "control/redfish/caller.hpp"
 
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <future>
 #include <map>
 #include <mutex>
 
 #include "base/error.hpp"
-#include "base/secret.hpp"
 #include "base/text.hpp"
 #include "control/redfish/curl.hpp"
 #include "control/redfish/http.hpp"
+#include "control/redfish/json.hpp"
 #include "control/redfish/quiet_thread.hpp"
 
 namespace weft::control {
 namespace {
 
 using Failure = Answer::Failure;
+using Clock = std::chrono::steady_clock;
 
 constexpr long max_warm_connections = 4096;
 constexpr int idle_wait_ms = 3'600'000;
-constexpr std::size_t max_login_bytes = 4096;
+constexpr std::size_t max_headers = 64;
+constexpr std::chrono::seconds longest_try_to_connect{2};
 
 struct Transfer {
   Curl::Owned<curl_slist, &Curl::curl_slist_free_all> headers;
   Curl::Owned<CURL, &Curl::curl_easy_cleanup> easy;
   std::function<void(Answer)> done;
   std::function<void(std::string_view)> on_data;
+  std::function<bool()> wanted;
   Answer answer;
   std::size_t max_bytes = 0;
   char reason[CURL_ERROR_SIZE] = {};
@@ -52,10 +53,18 @@ std::size_t collect(char* data, std::size_t, std::size_t size, void* context) no
 std::size_t read_header(char* data, std::size_t, std::size_t size, void* context) noexcept {
   Answer& answer = static_cast<Transfer*>(context)->answer;
   const std::string_view line(data, size);
-  const std::string name = lower_case(line.substr(0, line.find(':')));
-  if (name == "location" || name == "x-auth-token")
-    (name == "location" ? answer.location : answer.token) = base::trimmed(line.substr(line.find(':') + 1));
+  const std::size_t colon = line.find(':');
+  if (colon != std::string_view::npos && answer.headers.size() < max_headers)
+    answer.headers[lower_case(line.substr(0, colon))] = base::trimmed(line.substr(colon + 1));
   return size;
+}
+
+int is_unwanted(void* context, curl_off_t, curl_off_t, curl_off_t, curl_off_t) noexcept {
+  return static_cast<Transfer*>(context)->wanted() ? 0 : 1;
+}
+
+long milliseconds_of(std::chrono::nanoseconds time) noexcept {
+  return std::clamp<long>(std::chrono::ceil<std::chrono::milliseconds>(time).count(), 1, INT_MAX);
 }
 
 /// A program that the application runs must not inherit the connection.
@@ -63,7 +72,7 @@ curl_socket_t open_socket(void*, curlsocktype, curl_sockaddr* address) noexcept 
   return ::socket(address->family, address->socktype | SOCK_CLOEXEC, address->protocol);
 }
 
-void prepare(Transfer& transfer, const Origin& origin, const Call& call) {
+void prepare(Transfer& transfer, const std::string& url, const Origin& origin, const Call& call) {
   transfer.easy.reset(Curl::get().curl_easy_init());
   if (!transfer.easy) throw std::bad_alloc();
   const auto set = [&](CURLoption option, auto value) {
@@ -83,17 +92,26 @@ void prepare(Transfer& transfer, const Origin& origin, const Call& call) {
   }
   transfer.max_bytes = call.max_answer_bytes;
   transfer.on_data = call.on_data;
-  const long timeout_ms = std::chrono::ceil<std::chrono::milliseconds>(call.timeout).count();
+  transfer.wanted = call.wanted;
 
-  set(CURLOPT_URL, (origin.url + call.path).c_str());
+  set(CURLOPT_URL, (url + call.path).c_str());
   set(CURLOPT_PROTOCOLS_STR, "https,http");
   set(CURLOPT_PROXY, "");
   set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   set(CURLOPT_CUSTOMREQUEST, call.method.c_str());
   set(CURLOPT_HTTPHEADER, transfer.headers.get());
-  if (!call.body.empty()) set(CURLOPT_COPYPOSTFIELDS, call.body.c_str());
-  set(call.on_data ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS,
-      std::clamp(timeout_ms, 1L, long{INT_MAX}));
+  if (!call.body.empty()) {
+    set(CURLOPT_POSTFIELDSIZE, static_cast<long>(call.body.size()));
+    set(CURLOPT_COPYPOSTFIELDS, call.body.c_str());
+  }
+  set(call.on_data ? CURLOPT_CONNECTTIMEOUT_MS : CURLOPT_TIMEOUT_MS, milliseconds_of(call.timeout));
+  if (call.connect_timeout.count() != 0)
+    set(CURLOPT_CONNECTTIMEOUT_MS, milliseconds_of(call.connect_timeout));
+  if (call.wanted) {
+    set(CURLOPT_XFERINFOFUNCTION, &is_unwanted);
+    set(CURLOPT_XFERINFODATA, &transfer);
+    set(CURLOPT_NOPROGRESS, 0L);
+  }
   if (call.on_data) set(CURLOPT_TCP_KEEPALIVE, 1L);
   if (call.once || call.on_data) {
     set(CURLOPT_FRESH_CONNECT, 1L);
@@ -123,10 +141,9 @@ void prepare(Transfer& transfer, const Origin& origin, const Call& call) {
   }
 }
 
-Answer answer_of(Transfer& transfer, CURLcode code) {
+Answer failure_of(const Transfer& transfer, CURLcode code) {
   const std::string reason = transfer.reason[0] != 0 ? transfer.reason : Curl::get().curl_easy_strerror(code);
   switch (code) {
-    case CURLE_OK: break;
     case CURLE_OPERATION_TIMEDOUT: return {Failure::silent, 0, reason};
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
@@ -135,8 +152,21 @@ Answer answer_of(Transfer& transfer, CURLcode code) {
       return {Failure::unreachable, 0, fmt::format("its answer exceeds {} bytes", transfer.max_bytes)};
     default: return {Failure::unreachable, 0, reason};
   }
-  transfer.answer.status = status_of(transfer);
-  return std::move(transfer.answer);
+}
+
+Answer answer_of(Transfer& transfer, CURLcode code) {
+  if (code != CURLE_OK) {
+    long sent_bytes = 0;
+    Curl::get().curl_easy_getinfo(transfer.easy.get(), CURLINFO_REQUEST_SIZE, &sent_bytes);
+    Answer failure = failure_of(transfer, code);
+    failure.unsent = sent_bytes == 0;
+    return failure;
+  }
+  Answer& answer = transfer.answer;
+  answer.status = status_of(transfer);
+  const std::string outcome = answer.header(outage::header);
+  if (outcome.empty()) return std::move(answer);
+  return {Failure::unreachable, 0, error_of(answer, "it").what(), {}, outcome == outage::unsent};
 }
 
 Answer stopped() { return {Failure::unreachable, 0, "this process is closing its connections"}; }
@@ -149,72 +179,6 @@ CURLM* open_multi() {
 }
 
 }  // namespace
-
-Url parse_url(const std::string& text, Schemes schemes) {
-  const Curl::Owned<CURLU, &Curl::curl_url_cleanup> url(Curl::get().curl_url());
-  const auto part = [&](CURLUPart which, unsigned flags = 0) {
-    char* value = nullptr;
-    Curl::get().curl_url_get(url.get(), which, &value, flags);
-    const Curl::Owned<char, &Curl::curl_free> owner(value);
-    return std::string(value != nullptr ? value : "");
-  };
-  if (text.find('\0') != std::string::npos || text.find('@') != std::string::npos ||
-      Curl::get().curl_url_set(url.get(), CURLUPART_URL, std::string(base::trimmed(text)).c_str(),
-                               CURLU_DEFAULT_SCHEME) != CURLUE_OK) {
-    // The text is not repeated, because it may hold a password.
-    base::fail(Errc::bad_configuration, "the address is not a URL of the form https://HOST:PORT");
-  }
-  const std::string scheme = part(CURLUPART_SCHEME);
-  if (scheme != "https" && (scheme != "http" || schemes == Schemes::https)) {
-    base::fail(Errc::bad_configuration, "cannot use {}: weft speaks only TLS, so write https://HOST:PORT",
-               text);
-  }
-  const std::string host = part(CURLUPART_HOST);
-  const std::string port = part(CURLUPART_PORT, CURLU_DEFAULT_PORT);
-  const std::string query = part(CURLUPART_QUERY);
-  return {host.starts_with('[') ? host.substr(1, host.size() - 2) : host,
-          fmt::format("{}://{}:{}", scheme, host, port), port,
-          part(CURLUPART_PATH) + (query.empty() ? "" : "?" + query)};
-}
-
-std::string url_of(const std::string& host, std::uint16_t port) {
-  return fmt::format("https://{}:{}", host.find(':') == std::string::npos ? host : "[" + host + "]", port);
-}
-
-Origin anonymous_origin(const base::Config& config) {
-  Origin origin{.url = parse_url(config.service).origin, .ca_file = config.ca_file};
-  if (origin.ca_file.empty()) return origin;
-  if (::access(origin.ca_file.c_str(), R_OK) != 0) {
-    base::fail(Errc::bad_configuration, "cannot read {}: {}; set WEFT_CA to the service's ca.pem",
-               origin.ca_file, base::system_reason(errno));
-  }
-  // libcurl opens the file for new connections, by when the program may have changed its directory.
-  origin.ca_file = std::filesystem::absolute(origin.ca_file);
-  return origin;
-}
-
-Origin service_origin(const base::Config& config) {
-  Origin origin = anonymous_origin(config);
-  origin.token = base::trimmed(config.token);
-  if (origin.token.empty() && ::access(login_file(origin).c_str(), F_OK) == 0)
-    origin.token = base::trimmed(base::read_text_file(login_file(origin), max_login_bytes));
-  if (origin.token.empty()) {
-    base::fail(
-        Errc::denied,
-        "{} needs a token; run `weft login`, or set WEFT_TOKEN to one such as the service's admin.token",
-        origin.url);
-  }
-  if (!std::all_of(origin.token.begin(), origin.token.end(), [](char c) { return c > ' ' && c < 0x7f; })) {
-    base::fail(Errc::denied,
-               "the token holds a space or a character outside ASCII; set WEFT_TOKEN to the contents of the "
-               "service's admin.token");
-  }
-  return origin;
-}
-
-std::string login_file(const Origin& origin) {
-  return fmt::format("{}/logins/{}", base::personal_folder(), base::Token::derived_from(origin.url).hex());
-}
 
 class Caller::Engine {
  public:
@@ -283,10 +247,36 @@ Caller::~Caller() { stop(); }
 void Caller::stop() noexcept { engine_->stop(); }
 
 void Caller::send(const Origin& origin, const Call& call, std::function<void(Answer)> done) {
+  if (origin.replicas) return send_in_turn(origin, call, origin.replicas->urls.size(), std::move(done));
+  send_to(origin.url, origin, call, std::move(done));
+}
+
+void Caller::send_to(const std::string& url, const Origin& origin, const Call& call,
+                     std::function<void(Answer)> done) {
   auto transfer = std::make_unique<Transfer>();
-  prepare(*transfer, origin, call);
+  prepare(*transfer, url, origin, call);
   transfer->done = std::move(done);
   engine_->submit(std::move(transfer));
+}
+
+void Caller::send_in_turn(const Origin& origin, Call call, std::size_t tries,
+                          std::function<void(Answer)> done) {
+  const std::shared_ptr<Replicas> replicas = origin.replicas;
+  const std::size_t turn = replicas->turn;
+  const Clock::time_point deadline = Clock::now() + call.timeout;
+  Call one = call;
+  one.connect_timeout = std::min<std::chrono::nanoseconds>(call.timeout / tries, longest_try_to_connect);
+  // A replica that is frozen or cut off never ends a stream, so that follows the other calls.
+  if (call.on_data && !call.wanted) one.wanted = [replicas, turn] { return replicas->turn == turn; };
+  send_to(replicas->urls[turn % replicas->urls.size()], origin, one,
+          [=, this, done = std::move(done)](Answer answer) mutable {
+            if (answer.failure == Failure::none) return done(std::move(answer));
+            std::size_t failed = turn;
+            replicas->turn.compare_exchange_strong(failed, turn + 1);
+            call.timeout = deadline - Clock::now();
+            if (!answer.unsent || tries == 1 || call.timeout.count() <= 0) return done(std::move(answer));
+            send_in_turn(origin, std::move(call), tries - 1, std::move(done));
+          });
 }
 
 Answer Caller::wait(const Origin& origin, const Call& call) {

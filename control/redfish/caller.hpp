@@ -3,25 +3,15 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <weft/error.hpp>
 
-#include "base/config.hpp"
+#include "control/redfish/origin.hpp"
 
 namespace weft::control {
-
-/// A server, how to know it, and what to show it.
-struct Origin {
-  std::string url{};  ///< https://HOST:PORT, or http://HOST:PORT
-  std::string token{};
-  std::string ca_file{};     ///< empty: the system's authorities
-  std::string public_key{};  ///< if set, the base64 SHA-256 of the only key to trust, in place of any CA
-  std::string user{};        ///< with a password, in place of a token
-  std::string password{};
-  bool trust_any = false;  ///< whether to take any certificate
-};
 
 struct Call {
   std::string method = "GET";
@@ -35,6 +25,10 @@ struct Call {
   /// If set, it takes a successful answer's body as that comes, on the caller's thread, and `timeout` is only
   /// for connecting. It must not throw.
   std::function<void(std::string_view)> on_data{};
+  /// If set, it is asked now and then on the caller's thread, and ends the call by saying no.
+  std::function<bool()> wanted{};
+  /// If not zero, the part of `timeout` that connecting may take.
+  std::chrono::nanoseconds connect_timeout{};
 };
 
 struct Answer {
@@ -42,36 +36,24 @@ struct Answer {
 
   Failure failure = Failure::none;
   int status = 0;
-  std::string body{};  ///< or, after a failure, its reason
-  std::string location{};
-  std::string token{};  ///< X-Auth-Token
+  std::string body{};                            ///< or, after a failure, its reason
+  std::map<std::string, std::string> headers{};  ///< by lower-case name
+  bool unsent = false;  ///< after a failure: whether it is certain that nobody has acted on the request
 
   bool ok() const noexcept { return status >= 200 && status < 300; }
+  /// Empty if it is absent.
+  std::string header(const std::string& name) const {
+    const auto found = headers.find(name);
+    return found == headers.end() ? "" : found->second;
+  }
 };
 
-struct Url {
-  std::string host;  ///< an IPv6 address has no brackets
-  std::string origin;
-  std::string port;
-  std::string target;  ///< the path and the query
-
-  bool secure() const noexcept { return origin.starts_with("https:"); }
-};
-
-enum class Schemes { https, also_http };
-
-/// Takes "https://HOST:PORT" with or without its scheme or a path. Throws Errc::bad_configuration.
-Url parse_url(const std::string& text, Schemes schemes = Schemes::https);
-
-/// https://HOST:PORT, with brackets around an IPv6 address.
-std::string url_of(const std::string& host, std::uint16_t port);
-
-/// `config.service`, and how to know it. Throws.
-Origin anonymous_origin(const base::Config& config);
-/// The same with the configured token, or else that of `weft login`. Throws if there is none.
-Origin service_origin(const base::Config& config);
-/// Where `weft login` keeps its token for this service, which so goes to no other.
-std::string login_file(const Origin& origin);
+/// With this header a replica says that it cannot serve for now, which counts as Failure::unreachable.
+namespace outage {
+inline constexpr const char* header = "x-weft-outage";
+inline constexpr const char* unsent = "unsent";
+inline constexpr const char* unknown = "unknown";
+}  // namespace outage
 
 /// Thread-safe. It has one thread, which takes no signal.
 class Caller {
@@ -82,6 +64,7 @@ class Caller {
   ~Caller();
 
   /// `done` runs once, on the caller's thread or, after `stop`, on this one. It must not block or throw.
+  /// Among replicas, a request that one has not taken goes to the next.
   void send(const Origin& origin, const Call& call, std::function<void(Answer)> done);
   Answer wait(const Origin& origin, const Call& call);
 
@@ -90,6 +73,11 @@ class Caller {
 
  private:
   class Engine;
+
+  void send_to(const std::string& url, const Origin& origin, const Call& call,
+               std::function<void(Answer)> done);
+  void send_in_turn(const Origin& origin, Call call, std::size_t tries, std::function<void(Answer)> done);
+
   std::unique_ptr<Engine> engine_;
 };
 

@@ -29,6 +29,7 @@ using namespace std::chrono_literals;
 using asio::ip::tcp;
 using ErrorCode = boost::system::error_code;
 using Socket = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
+using Acceptor = asio::basic_socket_acceptor<tcp, asio::io_context::executor_type>;
 
 constexpr auto idle_time = 120s;
 constexpr auto linger_time = 1s;
@@ -274,7 +275,7 @@ struct Listener {
     });
   }
 
-  asio::basic_socket_acceptor<tcp, asio::io_context::executor_type> acceptor;
+  Acceptor acceptor;
   asio::steady_timer pause;
   std::shared_ptr<Site> site;
 };
@@ -287,6 +288,7 @@ struct Loop::Parts {
   std::list<Listener> listeners;
   asio::posix::stream_descriptor stopper{context};
   std::optional<asio::thread_pool> workers;
+  std::function<bool()> may_call;
   Caller caller;
 };
 
@@ -310,7 +312,9 @@ void Loop::run() {
 
 void Loop::stop() { parts_->context.stop(); }
 
-void Loop::stop_when_readable(base::Fd fd) {
+bool Loop::stopped() const noexcept { return parts_->context.stopped(); }
+
+void Loop::stop_when_readable(const base::Fd& fd) {
   parts_->stopper.assign(::fcntl(fd.get(), F_DUPFD_CLOEXEC, 0));
   parts_->stopper.async_wait(asio::posix::descriptor_base::wait_read, [this](ErrorCode) { stop(); });
 }
@@ -337,33 +341,42 @@ void Loop::offload(Task work, std::function<void(std::exception_ptr)> done) {
 }
 
 void Loop::call(const Origin& origin, const Call& call, std::function<void(const Answer&)> done) {
+  if (parts_->may_call && !parts_->may_call()) return stop();
   asio::io_context& context = parts_->context;
   parts_->caller.send(origin, call, [&context, done = std::move(done)](Answer answer) mutable {
     asio::post(context, Task([answer = std::move(answer), done = std::move(done)] { done(answer); }));
   });
 }
 
-std::uint16_t Loop::listen(const std::string& host, std::uint16_t port, const Identity& identity,
-                           const Handler& handler, const std::vector<std::string>& plain) {
+void Loop::guard_calls(std::function<bool()> allowed) { parts_->may_call = std::move(allowed); }
+
+void Loop::listen(const Port& port, const Identity& identity, const Handler& handler,
+                  const std::vector<std::string>& plain) try {
   const auto site = std::make_shared<Site>();
   site->plain = plain;
   site->handler = handler;
   site->request_time = parts_->request_time;
-  try {
-    SSL_CTX_set_min_proto_version(site->tls.native_handle(), TLS1_2_VERSION);
-    site->tls.use_certificate_chain(asio::buffer(identity.certificate));
-    site->tls.use_private_key(asio::buffer(identity.key), asio::ssl::context::pem);
-    const tcp::endpoint endpoint =
-        *tcp::resolver(parts_->context).resolve(host, std::to_string(port), {}).begin();
-    Listener listener(parts_->context, site);
-    listener.acceptor = {parts_->context.get_executor(), endpoint};
-    parts_->listeners.emplace_back(std::move(listener)).accept();
-    return parts_->listeners.back().acceptor.local_endpoint().port();
-  } catch (const boost::system::system_error& error) {
-    base::fail(Errc::system,
-               "cannot listen on port {} of {}: {}; name a free port and an address of this host", port, host,
-               error.code().message());
-  }
+  SSL_CTX_set_min_proto_version(site->tls.native_handle(), TLS1_2_VERSION);
+  site->tls.use_certificate_chain(asio::buffer(identity.certificate));
+  site->tls.use_private_key(asio::buffer(identity.key), asio::ssl::context::pem);
+  Listener listener(parts_->context, site);
+  listener.acceptor.assign(port.ipv6 ? tcp::v6() : tcp::v4(), ::fcntl(port.socket.get(), F_DUPFD_CLOEXEC, 0));
+  parts_->listeners.emplace_back(std::move(listener)).accept();
+} catch (const boost::system::system_error& error) {
+  base::fail(Errc::system, "cannot serve port {}: {}", port.number, error.code().message());
+}
+
+Port::Port(const std::string& host, std::uint16_t wanted) try {
+  asio::io_context context{1};
+  const tcp::endpoint endpoint = *tcp::resolver(context).resolve(host, std::to_string(wanted), {}).begin();
+  Acceptor acceptor(context.get_executor(), endpoint);
+  number = acceptor.local_endpoint().port();
+  ipv6 = endpoint.address().is_v6();
+  socket = base::Fd(acceptor.release());
+  ::fcntl(socket.get(), F_SETFD, FD_CLOEXEC);
+} catch (const boost::system::system_error& error) {
+  base::fail(Errc::system, "cannot listen on port {} of {}: {}; name a free port and an address of this host",
+             wanted, host, error.code().message());
 }
 
 }  // namespace weft::control

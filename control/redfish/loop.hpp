@@ -13,8 +13,18 @@
 
 namespace weft::control {
 
-/// Whatever is handed to it must stay valid until `run` returns; nothing runs after that. `post` and `stop`
-/// are for any thread, and the rest for the loop's own.
+/// A listening socket. Connections wait in it while no loop takes them.
+struct Port {
+  /// A free one if `wanted` is 0. Throws.
+  Port(const std::string& host, std::uint16_t wanted);
+
+  base::Fd socket;
+  std::uint16_t number = 0;
+  bool ipv6 = false;
+};
+
+/// Whatever is handed to it must stay valid until `run` returns; nothing runs after that. `post`, `stop` and
+/// `stopped` are for any thread, and the rest for the loop's own.
 class Loop {
  public:
   using Task = std::function<void()>;
@@ -31,7 +41,8 @@ class Loop {
 
   void run();
   void stop();
-  void stop_when_readable(base::Fd fd);
+  bool stopped() const noexcept;
+  void stop_when_readable(const base::Fd& fd);
 
   void post(Task task);
   void after(std::chrono::nanoseconds delay, Task task);
@@ -41,10 +52,19 @@ class Loop {
   /// Sends a request, and runs `done` on this thread.
   void call(const Origin& origin, const Call& call, std::function<void(const Answer&)> done);
 
-  /// Returns the port, which is a free one if `port` is 0. The addresses in `plain` may do without TLS.
-  /// Throws.
+  /// From now on a request is sent only if `allowed` says so just before. If it does not, the loop stops.
+  void guard_calls(std::function<bool()> allowed);
+
+  /// The addresses in `plain` may do without TLS. Throws.
+  void listen(const Port& port, const Identity& identity, const Handler& handler,
+              const std::vector<std::string>& plain = {});
+  /// Returns the port, which is a free one if `port` is 0.
   std::uint16_t listen(const std::string& host, std::uint16_t port, const Identity& identity,
-                       const Handler& handler, const std::vector<std::string>& plain = {});
+                       const Handler& handler, const std::vector<std::string>& plain = {}) {
+    const Port bound(host, port);
+    listen(bound, identity, handler, plain);
+    return bound.number;
+  }
 
  private:
   struct Parts;

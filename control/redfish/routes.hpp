@@ -50,6 +50,12 @@ inline constexpr std::size_t max_renewals_per_request = 4096;
 /// How often the service calls on each agent.
 inline constexpr std::chrono::seconds agent_check_period{1};
 
+/// How long a device may take to go on or off.
+inline constexpr std::chrono::seconds longest_power_change{120};
+
+/// How long a subnet manager may take to give the ports their keys.
+inline constexpr std::chrono::seconds longest_partition_change{60};
+
 /// What is added to a time-out for committing and zeroing memory: a second for each 64 MiB, up to a day.
 constexpr std::chrono::milliseconds time_to_commit(std::uint64_t size_bytes) noexcept {
   constexpr std::uint64_t day_ms = 86'400'000;

@@ -11,6 +11,8 @@ namespace weft::control {
 struct Identity {
   std::string certificate;
   std::string key;
+
+  friend bool operator==(const Identity&, const Identity&) = default;
 };
 
 Identity make_authority();

@@ -3,15 +3,13 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "control/service/access/job_scope.hpp"
 #include "control/service/web/query.hpp"
 
 namespace weft::control {
 namespace {
 
 using Effect = Router::Route::Effect;
-
-constexpr std::size_t max_host_nodes = 1024;
-constexpr std::size_t max_initiators = 16;
 
 /// One page of a map. `show` gives null for an entry that is left out.
 template <class Map, class Show>
@@ -27,41 +25,36 @@ Response listing(const Map& entries, const Fields& body, const Show& show) {
   return json_response(page);
 }
 
-std::vector<std::string> initiators_in(const Fields& body) {
-  std::vector<std::string> names = body.texts("Initiators");
-  if (names.size() > max_initiators)
-    refuse_value("Initiators", fmt::format("at most {} names", max_initiators));
-  for (std::string& name : names) name = lower_case(name);
-  return names;
-}
-
 Demand demand_in(const Fields& body, const Principal& who) {
-  Demand demand{.request = {.size_bytes = body.number("SizeBytes"),
-                            .mappable = body.flag("Mappable"),
-                            .tier = base::parse_tier(body.text_or("Tier", "any")),
-                            .node = body.optional_index("Node"),
-                            .pool = body.text_or("Pool", ""),
-                            .name = body.text_or("Name", ""),
-                            .keep = body.flag("Keep"),
-                            .persistent = body.flag("Persistent"),
-                            .block = body.flag("Block"),
-                            .copies = body.optional_index("Copies").value_or(1)},
-                .tenant = who.tenant,
-                .host = body.text_or("Host", ""),
-                .nodes = body.indices("HostNodes"),
-                .initiators = initiators_in(body),
-                .unmapped = body.flag("Unmapped")};
+  Demand demand = whereabouts_in(body);
+  demand.request = {.size_bytes = body.number("SizeBytes"),
+                    .mappable = body.flag("Mappable"),
+                    .tier = base::parse_tier(body.text_or("Tier", "any")),
+                    .node = body.optional_index("Node"),
+                    .pool = body.text_or("Pool", ""),
+                    .name = body.text_or("Name", ""),
+                    .keep = body.flag("Keep"),
+                    .persistent = body.flag("Persistent"),
+                    .block = body.flag("Block"),
+                    .copies = body.optional_index("Copies").value_or(1)};
   if (body.has("Policy")) demand.request.policy = base::parse_pool_policy(body.text("Policy"));
-  if (demand.nodes.size() > max_host_nodes)
-    base::fail(Errc::limit_exceeded, "HostNodes exceeds the limit of {} nodes", max_host_nodes);
+  demand.tenant = who.tenant;
+  demand.unmapped = body.flag("Unmapped");
   return demand;
 }
 
 Holding wanted_in(const Fields& body, const Principal& who) {
-  return {.request = who.tenant + '/' + body.identifier("RequestId"),
+  return {.request = who.request_prefix() + body.identifier("RequestId"),
           .rights = rights_in(body),
           .holder = body.has("Holder") ? body.identifier("Holder") : "",
           .stays = body.flag("Stays")};
+}
+
+std::string in_partition(const std::string& text, std::optional<std::uint16_t> key) {
+  if (!key) return text;
+  base::Descriptor descriptor = base::parse_descriptor(text);
+  descriptor.partition = *key;
+  return base::to_text(descriptor);
 }
 
 }  // namespace
@@ -77,17 +70,22 @@ Actions::Actions(Journal& journal, Estate& estate, Broker& broker, const Tree& t
          .handle = [this, action](const Visit& visit) { (this->*action)(visit, Fields(visit.body())); },
          .effect = effect});
   };
-  add("Renew", &Actions::renew, configure_components, Effect::reads);
+  const auto add_for_jobs = [&](auto... terms) {
+    add(terms...);
+    router.open_to_jobs();
+  };
+  add_for_jobs("Renew", &Actions::renew, configure_components, Effect::reads);
   add("Acquire", &Actions::acquire, configure_components, Effect::leases);
-  add("Attach", &Actions::attach, configure_components, Effect::leases);
-  add("Describe", &Actions::describe, configure_components, Effect::reads);
-  add("ConfirmCleared", &Actions::confirm_cleared, configure_components, Effect::leases);
+  add_for_jobs("Attach", &Actions::attach, configure_components, Effect::leases);
+  add_for_jobs("Describe", &Actions::describe, configure_components, Effect::reads);
+  add_for_jobs("ConfirmCleared", &Actions::confirm_cleared, configure_components, Effect::leases);
   add("Grant", &Actions::grant, configure_components, Effect::changes);
   add("Revoke", &Actions::revoke, configure_components, Effect::changes);
   add("Explain", &Actions::explain, login, Effect::reads);
   add("Find", &Actions::find, login, Effect::reads);
-  add("ListPools", &Actions::list_pools, login, Effect::reads);
-  add("ListChunks", &Actions::list_chunks, login, Effect::reads);
+  add_for_jobs("FindStripes", &Actions::find_stripes, login, Effect::reads);
+  add_for_jobs("ListPools", &Actions::list_pools, login, Effect::reads);
+  add_for_jobs("ListChunks", &Actions::list_chunks, login, Effect::reads);
 }
 
 void Actions::acquire(const Visit& visit, const Fields& body) {
@@ -101,7 +99,8 @@ void Actions::attach(const Visit& visit, const Fields& body) {
   body.allow_only({"RequestId", "Holder", "Name", "ReadOnly", "Keep", "Initiators", "Stays"});
   Holding wanted = wanted_in(body, visit.who);
   wanted.keep = body.flag("Keep");
-  broker_.attach(wanted, body.text("Name"), initiators_in(body), answer(visit.reply, true));
+  broker_.attach(wanted, region_name_for(visit.who, body.text("Name")), whereabouts_in(body).initiators,
+                 answer(visit.reply, true));
 }
 
 void Actions::describe(const Visit& visit, const Fields& body) {
@@ -169,6 +168,12 @@ void Actions::find(const Visit& visit, const Fields& body) {
   visit.reply(json_response(tree_.show(own_region(tenant, body.text("Name")), visit.who)));
 }
 
+void Actions::find_stripes(const Visit& visit, const Fields& body) {
+  body.allow_only({"Name"});
+  const std::string name = region_name_for(visit.who, body.text("Name"));
+  visit.reply(json_response({{"Stripes", estate_.ledger().striping_of(visit.who.tenant, name).count}}));
+}
+
 void Actions::list_pools(const Visit& visit, const Fields& body) {
   visit.reply(listing(estate_.homes(), body, [&](const std::string& name, const Home&) {
     return tree_.show_pool(name, visit.who);
@@ -216,14 +221,15 @@ Chunk& Actions::own_region(const std::string& tenant, const std::string& name) {
 
 Holding* Actions::own_lease(const Principal& who, const std::string& id) {
   Holding* const lease = estate_.granted(id);
-  return lease != nullptr && lease->tenant() == who.tenant ? lease : nullptr;
+  return lease != nullptr && lease->request.starts_with(who.request_prefix()) ? lease : nullptr;
 }
 
 Broker::Done Actions::answer(const Reply& reply, bool creates) const {
   return [this, reply, creates](const Broker::Outcome& outcome) {
     if (outcome.error) return reply(response_to(outcome.error));
     Json connection = tree_.show(*outcome.lease);
-    connection["Oem"]["Weft"]["Descriptor"] = outcome.descriptor;
+    connection["Oem"]["Weft"]["Descriptor"] =
+        in_partition(outcome.descriptor, tenants_.partition_of(outcome.lease->tenant()));
     if (estate_.chunk_of(*outcome.lease).uncleared) connection["Oem"]["Weft"]["Uncleared"] = true;
     reply(creates ? created_response(connection) : json_response(connection));
   };

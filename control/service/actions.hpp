@@ -20,6 +20,7 @@ class Actions {
   void renew(const Visit& visit, const Fields& body);
   void explain(const Visit& visit, const Fields& body);
   void find(const Visit& visit, const Fields& body);
+  void find_stripes(const Visit& visit, const Fields& body);
   void list_pools(const Visit& visit, const Fields& body);
   void list_chunks(const Visit& visit, const Fields& body);
   void grant(const Visit& visit, const Fields& body);

@@ -96,10 +96,10 @@ void Broker::place(const std::shared_ptr<Order>& order) {
   // Nobody can attach to it, and its one holder will not map it, so it needs no file of its own.
   const bool unmapped = chunk->name.empty() && chunk->size_bytes <= max_unmapped_bytes &&
                         (order->demand.unmapped || !estate_.pool_of(*chunk).is_local_to(order->demand));
-  estate_.home_of(*chunk).agent->order(estate_.chunk_call(*chunk, order->wanted.request, unmapped),
-                                       [this, order, id = chunk->id](const Answer& answer) {
-                                         order->attempt([&] { created(order, id, answer); });
-                                       });
+  estate_.order(*chunk, estate_.chunk_call(*chunk, order->wanted.request, unmapped),
+                [this, order, id = chunk->id](const Answer& answer) {
+                  order->attempt([&] { created(order, id, answer); });
+                });
 }
 
 void Broker::created(const std::shared_ptr<Order>& order, const std::string& chunk_id, const Answer& answer) {

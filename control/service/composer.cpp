@@ -115,6 +115,7 @@ std::string reason(const Pool& pool, Verdict verdict, const Demand& demand) {
   std::string text = fmt::format("{} has {} free of {}", pool.name, format_size(pool.free_bytes()),
                                  format_size(pool.size_bytes));
   if (pool.degraded) text += " and is degraded";
+  if (pool.asleep) text += " and is powered down";
   if (pool.set_aside_bytes == 0) return text;
   return fmt::format("{} ({} of ended leases is still held)", text, format_size(pool.set_aside_bytes));
 }

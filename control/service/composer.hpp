@@ -34,6 +34,7 @@ struct Pool {
   std::vector<std::string> trusted{};  ///< further tenants that may map its device
   bool degraded = false;               ///< its agent doubts its health
   bool draining = false;               ///< it takes nothing new
+  bool asleep = false;                 ///< it may be powered down, and has to be woken before it is used
 
   // Of another vendor's pool.
   bool foreign = false;

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "control/redfish/countdown.hpp"
+#include "control/redfish/protocol.hpp"
 #include "control/redfish/resources.hpp"
 
 namespace weft::control {
@@ -30,6 +31,20 @@ Grants grants_in(const Fields& body) {
     grants[grant.identifier("Tenant")] = rights_in(grant);
   }
   return grants;
+}
+
+Demand whereabouts_in(const Fields& body) {
+  constexpr std::size_t max_host_nodes = 1024;
+  constexpr std::size_t max_initiators = 16;
+  Demand demand{.host = body.text_or("Host", ""),
+                .nodes = body.indices("HostNodes"),
+                .initiators = body.texts("Initiators")};
+  if (demand.nodes.size() > max_host_nodes)
+    base::fail(Errc::limit_exceeded, "HostNodes exceeds the limit of {} nodes", max_host_nodes);
+  if (demand.initiators.size() > max_initiators)
+    refuse_value("Initiators", fmt::format("at most {} names", max_initiators));
+  for (std::string& name : demand.initiators) name = lower_case(name);
+  return demand;
 }
 
 Estate::Estate(Journal& journal, Chronicle& chronicle, const base::DaemonConfig& config)
@@ -99,6 +114,7 @@ void Estate::offer(Pool pool, const Home& home) {
   const bool degraded = pool.degraded;
   if (!fresh) pool.degraded = known->second.degraded;
   pool.draining = known->second.draining;
+  pool.asleep = known->second.asleep;
   known->second = std::move(pool);
   homes_[known->first] = home;
   set_health(known->second, degraded, known->second.draining);
@@ -199,6 +215,21 @@ Call Estate::connection_call(const Holding& lease, const std::vector<std::string
                                         {"Initiators", initiators},
                                         {"ThroughServer", !pool_of(chunk).may_map(lease.tenant())}});
   return {"POST", home.connections(), to_text(body)};
+}
+
+void Estate::order(const Chunk& chunk, const Call& call, const AgentLink::Done& done) {
+  const std::shared_ptr<AgentLink>& agent = home_of(chunk).agent;
+  if (!pool_of(chunk).asleep || !agent->up()) return agent->order(call, done);
+  wake(chunk.pool, [=, this, id = chunk.id, generation = agent->generation()](const std::string& failure) {
+    const Chunk* const same = ledger_.find(id);
+    if (same == nullptr || same->state == Chunk::State::ended || !agent->up() ||
+        agent->generation() != generation)
+      return done({Answer::Failure::unreachable, 0, "its link has been down"});
+    if (failure.empty()) return agent->order(call, done);
+    // As when a pool cannot commit the memory, so that the next one is tried.
+    const Response response = response_to(std::make_exception_ptr(Error(Errc::out_of_memory, failure)));
+    done({Answer::Failure::none, response.status, response.body});
+  });
 }
 
 void Estate::venture(Chunk& chunk) {

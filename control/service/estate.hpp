@@ -43,6 +43,8 @@ Json json_of(const Grants& grants);
 /// From the properties Grants and ReadOnly. Both throw.
 Grants grants_in(const Fields& body);
 base::Rights rights_in(const Fields& body);
+/// A demand for nothing yet, from the properties Host, HostNodes and Initiators. Throws.
+Demand whereabouts_in(const Fields& body);
 
 /// Changes go to the journal; whoever answers a request commits it first. An agent is told at once if its
 /// link is up, and otherwise when it is next reconciled. Ids are never used twice, so a late DELETE is
@@ -83,6 +85,12 @@ class Estate {
   /// What makes each at the agent, whose link is up.
   Call chunk_call(const Chunk& chunk, const std::string& request, bool unmapped = false) const;
   Call connection_call(const Holding& lease, const std::vector<std::string>& initiators = {});
+  /// Gives an order about a chunk to its agent, once the chunk's pool is on. `done` is as for
+  /// AgentLink::order.
+  void order(const Chunk& chunk, const Call& call, const AgentLink::Done& done);
+  /// Powers a pool up. `done` runs later, with the reason if that has failed.
+  std::function<void(const std::string& pool, const std::function<void(const std::string& failure)>& done)>
+      wake;
   /// Makes a reserved chunk tentative. The journal is committed before its agent hears of it.
   void venture(Chunk& chunk);
   /// Makes a chunk live that its agent has made.
@@ -97,6 +105,8 @@ class Estate {
   Holding* granted(const std::string& id);
   std::chrono::milliseconds time_left(const Holding& lease) const;
   std::chrono::milliseconds term() const noexcept { return term_; }
+  /// What terms are counted by.
+  AwakeClock::Duration now() const noexcept { return clock_.now(); }
 
   /// In both, `done` runs later: when the agent has obeyed, or has failed to answer.
   void end(
@@ -105,6 +115,9 @@ class Estate {
       Chunk& chunk, const char* reason, const Loop::Task& done = [] {});
   /// Ends it in the books alone. `end` must follow.
   void retire(Chunk& chunk, const char* reason);
+
+  /// It is erased when its agent is back. An unknown one is ignored.
+  void release_absentee(const std::string& id);
 
   // In followers.cpp.
 

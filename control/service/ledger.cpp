@@ -179,6 +179,18 @@ bool Ledger::is_taken(const std::string& tenant, const std::string& name) const 
   return names_.contains(key_of(tenant, name)) || absent_names_.contains(key_of(tenant, name));
 }
 
+base::Striping Ledger::striping_of(const std::string& tenant, const std::string& name) const {
+  for (base::Striping striping{2}; striping.count <= base::Striping::max_count; ++striping.count) {
+    for (unsigned index = 0; index < striping.count; ++index) {
+      const std::string stripe = striping.name_of(name, index);
+      const auto other = names_.find(stripe);
+      if (is_taken(tenant, stripe) || (other != names_.end() && other->second->grants.contains(tenant)))
+        return striping;
+    }
+  }
+  return {};
+}
+
 Charge Ledger::charge_of(const std::string& tenant) const {
   const auto found = charges_.find(tenant);
   Charge charge = found == charges_.end() ? Charge{} : found->second;

@@ -136,6 +136,9 @@ class Ledger {
   /// By a chunk in any state, or by an absentee.
   bool is_taken(const std::string& tenant, const std::string& name) const;
 
+  /// Of the stripes that stand for the name, as `named` would find them, whether or not all are there.
+  base::Striping striping_of(const std::string& tenant, const std::string& name) const;
+
   /// Its quota has the configured default in place of what is not set.
   Charge charge_of(const std::string& tenant) const;
   void set_quota(const std::string& tenant, const Quota& quota) { charges_[tenant].quota = quota; }

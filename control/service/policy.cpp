@@ -22,23 +22,30 @@ Distance distance(const Pool& pool, const Demand& demand) noexcept {
   }
 }
 
-/// A tier that is asked for comes before any policy's own aim.
-Policy::Cost after_tier(const Pool& pool, const Demand& demand, std::uint64_t aim) noexcept {
-  const Distance far = distance(pool, demand);
-  const Distance asked = demand.request.tier == Tier::any ? Distance{} : far;
-  return {asked.remote, asked.rank, aim, far.remote};
+/// A tier that is asked for comes first, then a pool that is on, and then a policy's own aims.
+Policy::Cost ranked(const Pool& pool, const Demand& demand,
+                    const std::array<std::uint64_t, 3>& aims) noexcept {
+  const Distance asked = demand.request.tier == Tier::any ? Distance{} : distance(pool, demand);
+  return {asked.remote, asked.rank, pool.asleep ? 1U : 0U, aims[0], aims[1], aims[2]};
 }
 
 struct Nearest final : Policy {
   Cost cost(const Pool& pool, const Demand& demand) const noexcept override {
     const Distance far = distance(pool, demand);
-    return {far.remote, far.rank, UINT64_MAX - pool.free_bytes()};
+    return ranked(pool, demand, {far.remote, far.rank, UINT64_MAX - pool.free_bytes()});
+  }
+};
+
+struct Pack final : Policy {
+  Cost cost(const Pool& pool, const Demand& demand) const noexcept override {
+    const Distance far = distance(pool, demand);
+    return ranked(pool, demand, {far.remote, far.rank, pool.free_bytes()});
   }
 };
 
 struct BestFit final : Policy {
   Cost cost(const Pool& pool, const Demand& demand) const noexcept override {
-    return after_tier(pool, demand, pool.free_bytes());
+    return ranked(pool, demand, {pool.free_bytes(), distance(pool, demand).remote});
   }
 };
 
@@ -46,7 +53,8 @@ struct Spread final : Policy {
   Cost cost(const Pool& pool, const Demand& demand) const noexcept override {
     const std::uint64_t left = pool.free_bytes() - pool.footprint(demand.request.size_bytes);
     const double fullness = 1 - static_cast<double>(left) / static_cast<double>(pool.size_bytes);
-    return after_tier(pool, demand, static_cast<std::uint64_t>(fullness * 0x1p52));
+    return ranked(pool, demand,
+                  {static_cast<std::uint64_t>(fullness * 0x1p52), distance(pool, demand).remote});
   }
 };
 
@@ -54,9 +62,11 @@ struct Spread final : Policy {
 
 const Policy& Policy::of(base::PoolPolicy name) noexcept {
   static constexpr Nearest nearest;
+  static constexpr Pack pack;
   static constexpr BestFit best_fit;
   static constexpr Spread spread;
   switch (name) {
+    case base::PoolPolicy::pack: return pack;
     case base::PoolPolicy::best_fit: return best_fit;
     case base::PoolPolicy::spread: return spread;
     default: return nearest;

@@ -10,7 +10,7 @@ namespace weft::control {
 class Policy {
  public:
   /// Compared in order, and lower is better.
-  using Cost = std::array<std::uint64_t, 4>;
+  using Cost = std::array<std::uint64_t, 6>;
 
   static const Policy& of(base::PoolPolicy name) noexcept;
 

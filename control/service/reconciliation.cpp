@@ -191,6 +191,14 @@ void Estate::save(const std::string& id, const Absentee& absentee) {
   ledger_.add_absentee(id, absentee);
 }
 
+void Estate::release_absentee(const std::string& id) {
+  const auto found = ledger_.absentees().find(id);
+  if (found == ledger_.absentees().end()) return;
+  const Absentee released{found->second.pool, "", found->second.tenant, {}};
+  drop_absentee(id);
+  save(id, released);
+}
+
 void Estate::drop_absentee(const std::string& id) {
   if (!ledger_.absentees().contains(id)) return;
   journal_.erase(Kind::absentee, id);

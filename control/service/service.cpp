@@ -9,6 +9,8 @@
 #include "control/service/events/audit.hpp"
 #include "control/service/events/metrics.hpp"
 #include "control/service/foreign/forwarding.hpp"
+#include "control/service/partitions.hpp"
+#include "control/service/power.hpp"
 #include "control/service/web/root.hpp"
 
 namespace weft::control {
@@ -58,14 +60,22 @@ class Service::Parts {
         accounts_(store, journal_, passwords_, admin_token),
         subscriptions_(loop, store, journal_, chronicle_, accounts_, router_, config),
         aggregation_({loop, journal_, chronicle_, atlas_, estate_, works_, catalogue_, tasks_, stock_}, store,
-                     router_, config.timeout / 2) {
+                     router_, config.timeout / 2),
+        power_(loop, journal_, atlas_, estate_, aggregation_, config.daemon) {
     estate_.load(store);
     catalogue_.refresh();
     composition_.load(store);
+    power_.load(store);
+    partitions_.load(store);
+    composition_.blocks().settle_hosts = [this](const Loop::Task& done) { partitions_.settle(done); };
+    tenants_.partition_of = [this](const std::string& tenant) { return partitions_.key_of(tenant); };
     accounts_.add_routes(router_, tenants_);
     add_drain_routes(router_, estate_, warden_);
     add_root_routes(router_, id_, [this] { return atlas_.unshaped_namespaces(); });
     add_telemetry_routes(router_, service_metrics({estate_, tenants_, journal_, subscriptions_, requests_}));
+    sessions_.other_holder = [this](const std::string& token) {
+      return composition_.job_with(token, accounts_);
+    };
     guard_tenants();
     journal_.commit();
   }
@@ -81,6 +91,8 @@ class Service::Parts {
       sessions_.expire();
       composition_.expire();
       tasks_.expire();
+      partitions_.settle();
+      power_.tick();
     });
     every(probe_period, [this] { subscriptions_.probe(); });
     warden_.start();
@@ -149,6 +161,7 @@ class Service::Parts {
       chronicle_.disown(tenant);
       audit_.disown(tenant);
       tasks_.disown(tenant);
+      partitions_.forget(tenant);
     });
   }
 
@@ -191,8 +204,10 @@ class Service::Parts {
   Works works_{loop_, store_, journal_, atlas_, stock_, id_};
   Catalogue catalogue_{journal_, atlas_, estate_, works_};
   Aggregation aggregation_;
+  Power power_;
   Composition composition_{
       {loop_, journal_, chronicle_, atlas_, catalogue_, works_, estate_, tenants_, tasks_}, router_};
+  Partitions partitions_{composition_.shop(), composition_.blocks()};
   Tree tree_{journal_, atlas_, estate_, router_};
   Actions actions_{journal_, estate_, broker_, tree_, tenants_, router_};
   Forwarding forwarding_{atlas_, works_, aggregation_, tasks_, router_};

@@ -53,6 +53,14 @@ class SqliteStore final : public Store {
     return documents;
   }
 
+  Changes dump() override {
+    const Statement query = prepare("SELECT kind, key, document FROM records");
+    Changes records;
+    while (check(sqlite3_step(query.get())) == SQLITE_ROW)
+      records[{static_cast<Kind>(sqlite3_column_int(query.get(), 0)), column(query, 1)}] = column(query, 2);
+    return records;
+  }
+
   void commit(const Changes& changes) override {
     execute("BEGIN IMMEDIATE");
     try {

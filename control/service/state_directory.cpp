@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/secret.hpp"
 #include "base/text.hpp"
 
@@ -24,54 +25,58 @@ bool exists(const std::string& file) {
   return ::lstat(file.c_str(), &status) == 0 || errno != ENOENT;
 }
 
-std::string draft_of(const std::string& file) { return file + ".new"; }
-
 }  // namespace
 
-StateDirectory::StateDirectory(std::string path) : path_(std::move(path)) {
+StateDirectory::StateDirectory(std::string path, Use use) : path_(std::move(path)) {
   std::error_code error;
-  std::filesystem::create_directories(path_, error);
+  if (use == Use::own) std::filesystem::create_directories(path_, error);
   if (error) base::fail_system("make the directory " + path_, error.value());
   directory_ = base::Fd(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!directory_) base::fail_system("open the directory " + path_);
-  if (::flock(directory_.get(), LOCK_EX | LOCK_NB) == 0) return;
+  if (use == Use::read || ::flock(directory_.get(), LOCK_EX | LOCK_NB) == 0) return;
   if (errno != EWOULDBLOCK) base::fail_system("lock the directory " + path_);
   base::fail(Errc::busy, "another weftd is using {}; stop it, or give this one another --dir", path_);
 }
 
-Identity StateDirectory::identity_for(const std::vector<std::string>& hosts) const {
-  const std::string certificate = path_ + "/ca.pem";
-  const std::string key = path_ + "/ca.key";
+bool StateDirectory::has_store() const { return exists(store_file()); }
+
+Identity StateDirectory::authority() const {
+  const std::string certificate = certificate_file();
+  const std::string key = key_file();
   // The certificate's draft is stored before the key, so a start that was cut short leaves either no key
   // or all that it takes to finish.
   if (!exists(certificate)) {
     if (!exists(key)) {
-      const Identity authority = make_authority();
-      draft(certificate, authority.certificate, 0644);
-      draft(key, authority.key, 0600);
-      publish(key);
-    } else if (!exists(draft_of(certificate))) {
+      const Identity made = make_authority();
+      base::write_draft(certificate, made.certificate, 0644);
+      base::write_draft(key, made.key, 0600);
+      base::publish_draft(key);
+    } else if (!exists(base::draft_of(certificate))) {
       base::fail(Errc::bad_configuration,
                  "{} is missing; restore it from any client's copy, or remove {} too for a new authority",
                  certificate, key);
     }
-    publish(certificate);
+    base::publish_draft(certificate);
   }
   try {
-    return issue(
-        {base::read_text_file(certificate, max_file_bytes), base::read_text_file(key, max_file_bytes)},
-        hosts);
+    Identity kept{base::read_text_file(certificate, max_file_bytes),
+                  base::read_text_file(key, max_file_bytes)};
+    issue(kept, {"localhost"});
+    return kept;
   } catch (const Error& error) {
     base::fail(Errc::bad_configuration, "{}; restore {} and {}, or remove both for a new authority",
                error.what(), certificate, key);
   }
 }
 
+Identity StateDirectory::identity_for(const std::vector<std::string>& hosts) const {
+  return issue(authority(), hosts);
+}
+
 std::string StateDirectory::admin_token() const {
-  const std::string file = path_ + "/admin.token";
+  const std::string file = token_file();
   if (!exists(file)) {
-    draft(file, base::random_hex(32) + "\n", 0600);
-    publish(file);
+    base::replace_file(file, base::random_hex(32) + "\n", 0600);
   }
   std::string token(base::trimmed(base::read_text_file(file, max_file_bytes)));
   if (token.size() < min_token_bytes || token.size() > max_token_bytes ||
@@ -83,21 +88,54 @@ std::string StateDirectory::admin_token() const {
   return token;
 }
 
-void StateDirectory::draft(const std::string& file, const std::string& text, mode_t mode) const {
-  ::unlink(draft_of(file).c_str());
-  const base::Fd fd(::open(draft_of(file).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!fd) base::fail_system("write " + file);
-  errno = ENOSPC;  // A short write sets none.
-  if (::write(fd.get(), text.data(), text.size()) != std::ssize(text) || ::fsync(fd.get()) != 0 ||
-      ::fsync(directory_.get()) != 0) {
-    base::fail_system("write " + file);
+bool StateDirectory::has_secrets() const {
+  return exists(certificate_file()) || exists(key_file()) || exists(token_file());
+}
+
+Secrets StateDirectory::secrets() const { return {authority(), admin_token()}; }
+
+void StateDirectory::adopt(const Secrets& secrets) const {
+  const std::tuple<std::string, std::string, mode_t> files[] = {
+      {certificate_file(), secrets.authority.certificate, 0644},
+      {key_file(), secrets.authority.key, 0600},
+      {token_file(), secrets.admin_token + "\n", 0600}};
+  for (const auto& [file, text, mode] : files) {
+    if (!exists(file) || base::trimmed(base::read_text_file(file, max_file_bytes)) == base::trimmed(text))
+      continue;
+    base::fail(
+        Errc::bad_configuration,
+        "{} is not that of the database's service; check the database's address, or remove the file to "
+        "get the database's",
+        file);
+  }
+  for (const auto& [file, text, mode] : files) {
+    if (!exists(file)) base::replace_file(file, text, mode);
   }
 }
 
-void StateDirectory::publish(const std::string& file) const {
-  if (::rename(draft_of(file).c_str(), file.c_str()) != 0 || ::fsync(directory_.get()) != 0) {
-    base::fail_system("write " + file);
+bool StateDirectory::is_replica() const { return exists(replica_file()); }
+
+void StateDirectory::refuse_if_replica() const {
+  if (is_replica())
+    base::fail(Errc::bad_configuration, "the service of {} is kept in PostgreSQL; name its --database",
+               path_);
+}
+
+void StateDirectory::make_replica() const {
+  if (!is_replica()) {
+    base::replace_file(replica_file(), "This service is kept in PostgreSQL, and weftd needs --database.\n",
+                       0644);
   }
+  if (has_store() && ::rename(store_file().c_str(), (store_file() + ".moved").c_str()) != 0)
+    base::fail_system("set aside " + store_file());
+}
+
+void StateDirectory::rename(const std::string& path) {
+  const base::Fd parent(::openat(directory_.get(), "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (::fsync(directory_.get()) != 0 || ::rename(path_.c_str(), path.c_str()) != 0 ||
+      ::fsync(parent.get()) != 0)
+    base::fail_system("make the directory " + path);
+  path_ = path;
 }
 
 }  // namespace weft::control

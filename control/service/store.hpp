@@ -30,6 +30,8 @@ class Store {
     reservation = 14,
     assembly = 15,
     drain = 16,
+    sleeper = 17,
+    partition = 18,
   };
   /// No document means that the record is erased.
   using Changes = std::map<std::pair<Kind, std::string>, std::optional<std::string>>;
@@ -40,6 +42,8 @@ class Store {
   virtual ~Store() = default;
 
   virtual std::map<std::string, std::string> load(Kind kind) = 0;
+  /// Every record, as they were at one moment.
+  virtual Changes dump() = 0;
   /// Applies all of them or none. When it returns they survive a loss of power.
   virtual void commit(const Changes& changes) = 0;
 };

@@ -1,6 +1,7 @@
 #include "control/service/tree.hpp"
 
 #include "base/error.hpp"
+#include "control/service/access/job_scope.hpp"
 #include "control/service/agents/crawl.hpp"
 
 namespace weft::control {
@@ -16,12 +17,14 @@ Tree::Tree(Journal& journal, const Atlas& atlas, Estate& estate, Router& router)
                 std::bind_front(&Tree::remove, this),
                 [this](const Look& look) { return lease_at(look) != nullptr || chunk_at(look) != nullptr; },
                 Router::Route::Effect::leases});
+    router.open_to_jobs();
   }
 }
 
 bool Tree::is_for(const Chunk& chunk, const Principal& who) {
   return chunk.state == Chunk::State::live && chunk.primary.empty() &&
-         (chunk.allows(who.tenant) || who.oversees());
+         (who.job.empty() ? chunk.allows(who.tenant) || who.oversees()
+                          : chunk.tenant == who.tenant && is_jobs_region(who.job, chunk.name));
 }
 
 View Tree::view(const Look& look) const {
@@ -62,7 +65,8 @@ Chunk* Tree::chunk_at(const Look& look) const {
 /// A holder goes on using the URI that its lease had before its region moved.
 Holding* Tree::lease_at(const Look& look) const {
   Holding* const lease = estate_.granted(uri::last_segment(look.path));
-  if (lease == nullptr || !look.who.sees(lease->tenant())) return nullptr;
+  if (lease == nullptr || !(look.who.oversees() || lease->request.starts_with(look.who.request_prefix())))
+    return nullptr;
   const bool former = estate_.chunk_of(*lease).epoch != 1 && uri::parent(look.path).ends_with("/Connections");
   return former || estate_.path_of(*lease) == look.path ? lease : nullptr;
 }
@@ -73,6 +77,8 @@ void Tree::remove(const Visit& visit) {
   const Loop::Task done = [reply = visit.reply] { reply({204}); };
   if (Holding* const lease = lease_at(visit)) {
     estate_.end(*lease, ending::deleted, done);
+  } else if (!visit.who.job.empty()) {
+    refuse_job();
   } else if (Chunk& chunk = *chunk_at(visit); visit.who.sees(chunk.tenant)) {
     estate_.end(chunk, ending::released, done);
   } else {
@@ -149,6 +155,7 @@ Json Tree::show_pool(const std::string& name, const Principal& who) const {
                                                                     {"Foreign", pool.foreign},
                                                                     {"Available", pool.available},
                                                                     {"Draining", pool.draining},
+                                                                    {"Asleep", pool.asleep},
                                                                     {"Host", pool.host},
                                                                     {"HostName", pool.host_name},
                                                                     {"SizeBytes", pool.size_bytes},

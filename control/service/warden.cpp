@@ -292,7 +292,7 @@ void Warden::order(const Chunk& region, const Chunk& at, const Call& call, const
       done({Answer::Failure::unreachable, 0, "the store has failed"});
     });
   }
-  agent->order(call, done);
+  estate_.order(at, call, done);
 }
 
 // A pool that has failed it is left out until no other will do either. Many setbacks slow each other's tries.

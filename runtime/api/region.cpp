@@ -75,10 +75,7 @@ weft_status weft_acquire(weft_runtime* runtime, const weft_request* request, wef
 
 weft_status weft_attach(weft_runtime* runtime, const char* name, uint32_t flags, weft_region** region) {
   return make_region(runtime, region, [&](const auto& core) {
-    const Region::Access access = access_of(flags);
-    const base::Rights rights = access.read_only ? base::Rights::read : base::Rights::read_write;
-    const bool stays = access.mappable || core->config().transport == Path::mapped;
-    return Region::of_lease(core, core->leases().attach(&required(name, "name"), rights, stays), access);
+    return Region::of_name(core, &required(name, "name"), access_of(flags));
   });
 }
 

@@ -19,6 +19,8 @@ constexpr const char* owning_tenant = "1 y444 yyy 4";
 constexpr const char* owning_operators = "1 y444 yy3 4";
 constexpr const char* owning_account = "1 y444 yy4 4";
 
+constexpr const char* job_token = "the-token-of-a-job";
+
 struct Row {
   std::string route;  ///< as the service lists it, without /redfish/v1/
   const char* served;
@@ -61,6 +63,8 @@ std::vector<Row> Routes::table() {
   const std::string volume = owner.act("Find", {{"Name", "disk"}}).at("/@odata.id");
   const std::string system = manager.compose("Apply", {system_stanza("node", {"Systems.A"})})
                                  .at("/Manifest/Stanzas/0/Response/@odata.id");
+  const std::string job = owner.compose("Apply", {job_stanza("job", job_token, {{"MemoryBytes", 1}})})
+                              .at("/Manifest/Stanzas/0/Response/@odata.id");
   manager.compose("PreviewReserve", {region_stanza("later", "1M")});
   const std::string reservation =
       manager.members("/redfish/v1/CompositionService/CompositionReservations").at(0);
@@ -124,7 +128,8 @@ std::vector<Row> Routes::table() {
       {"PATCH AggregationService/AggregationSources/*", site_administrators, vendor.source()},
       {"DELETE AggregationService/AggregationSources/*", agents, vendor.source()},
       {"GET AggregationService/ConnectionMethods/*", any_login, uri::child(uri::methods, "vendor")},
-      {"POST CompositionService/Actions/CompositionService.Compose", administrators},
+      {"POST CompositionService/Actions/CompositionService.Compose", operators},
+      {"POST Systems/*/Actions/Oem/Weft.RenewJob", owning_operators, uri::action(job, "RenewJob")},
       {"GET CompositionService/ResourceBlocks/*", any_login, uri::child(uri::blocks, "Pools.pool")},
       {"GET CompositionService/ResourceBlocks/*", owning_tenant,
        uri::child(uri::blocks, "Regions." + uri::last_segment(chunk))},
@@ -157,7 +162,7 @@ std::vector<Row> Routes::table() {
     rows.push_back({"POST " + uri::action("CompositionService", name), operators});
   for (const char* name : {"Drain", "DrainStatus"})
     rows.push_back({"POST " + uri::action("CompositionService", name), site_administrators});
-  for (const char* name : {"Explain", "Find", "ListPools", "ListChunks"})
+  for (const char* name : {"Explain", "Find", "FindStripes", "ListPools", "ListChunks"})
     rows.push_back({"POST " + uri::action("CompositionService", name), any_login});
   // These are the same for all, or list only what the caller may see.
   for (const std::string& path : base::words_of(R"(
@@ -202,6 +207,23 @@ TEST_F(Routes, EachServesOnlyThoseThatItShould) {
     EXPECT_EQ(found, expected) << row.route << ' ' << row.path;
   }
   EXPECT_THAT(untried, testing::IsEmpty());
+}
+
+TEST_F(Routes, AJobsTokenIsServedByThoseThatItsRegionsNeed) {
+  std::set<std::string> served;
+  for (const Row& row : table()) {
+    const std::string method = row.route.substr(0, row.route.find(' '));
+    const std::string pattern = row.route.substr(method.size() + 1);
+    const std::string path = !row.path.empty()          ? row.path
+                             : pattern.starts_with('/') ? pattern
+                                                        : uri::child(uri::root, pattern);
+    if (row.served != open_to_all && outcome(admin.with_token(job_token), method, path) == 'y')
+      served.insert(uri::last_segment(row.route));
+  }
+  EXPECT_THAT(served,
+              testing::UnorderedElementsAre("GET CompositionService", "Weft.Attach", "Weft.ConfirmCleared",
+                                            "Weft.Describe", "Weft.FindStripes", "Weft.ListChunks",
+                                            "Weft.ListPools", "Weft.Renew", "Weft.RenewJob"));
 }
 
 TEST_F(Routes, NothingThatAnotherTenantCanReachNamesWhatIsOurs) {

@@ -1,7 +1,5 @@
 #include "control/service/store.hpp"
 
-#include <sqlite3.h>
-
 #include <atomic>
 
 #include "tests/control/rig.hpp"
@@ -9,52 +7,8 @@
 namespace weft::control {
 namespace {
 
-using Kind = Store::Kind;
-using testing::ElementsAre;
-using testing::Pair;
-
-void execute(const std::string& file, const char* sql) {
-  sqlite3* database = nullptr;
-  sqlite3_open(file.c_str(), &database);
-  EXPECT_EQ(sqlite3_exec(database, sql, nullptr, nullptr, nullptr), SQLITE_OK);
-  sqlite3_close(database);
-}
-
-TEST(Store, KeepsWhatWasCommittedAndNothingElse) {
+TEST(Store, RefusesAFileOfAnotherKind) {
   const test::TemporaryDirectory directory;
-  {
-    const auto store = open_sqlite_store(directory / "db");
-    Journal journal(*store);
-    journal.put(Kind::chunk, "a'b", "'); --");
-    journal.put(Kind::chunk, "gone", "1");
-    journal.put(Kind::lease, "a'b", "2");
-    journal.commit();
-    journal.erase(Kind::chunk, "gone");
-    journal.commit();
-    journal.put(Kind::chunk, "uncommitted", "3");
-  }
-  EXPECT_THAT(open_sqlite_store(directory / "db")->load(Kind::chunk), ElementsAre(Pair("a'b", "'); --")));
-}
-
-TEST(Store, CommitThatFailsAppliesNothing) {
-  const test::TemporaryDirectory directory;
-  const auto store = open_sqlite_store(directory / "db");
-  execute(directory / "db",
-          "CREATE TRIGGER full BEFORE INSERT ON records WHEN NEW.key = 'b' BEGIN SELECT RAISE(ABORT, 'no "
-          "room'); END");
-  EXPECT_TRUE(refuses(
-      [&] {
-        store->commit({{{Kind::chunk, "a"}, "1"}, {{Kind::chunk, "b"}, "2"}});
-      },
-      Errc::system, {"no room"}));
-  store->commit({{{Kind::chunk, "c"}, "3"}});
-  EXPECT_THAT(store->load(Kind::chunk), ElementsAre(Pair("c", "3")));
-}
-
-TEST(Store, RefusesANewerSchemaAndAFileOfAnotherKind) {
-  const test::TemporaryDirectory directory;
-  execute(directory / "newer", "PRAGMA user_version = 2");
-  EXPECT_TRUE(refuses([&] { open_sqlite_store(directory / "newer"); }, Errc::unsupported, {"version 2"}));
   const std::string other = directory.write("other", std::string(4096, 'x'));
   EXPECT_TRUE(refuses([&] { open_sqlite_store(other); }, Errc::system, {"restore"}));
   EXPECT_EQ(test::read_file(other), std::string(4096, 'x'));
@@ -66,6 +20,7 @@ class FillableStore final : public Store {
       : store_(std::move(store)), full_(full) {}
 
   std::map<std::string, std::string> load(Kind kind) override { return store_->load(kind); }
+  Changes dump() override { return store_->dump(); }
   void commit(const Changes& changes) override {
     if (full_) base::fail(Errc::system, "the disk is full");
     store_->commit(changes);

@@ -84,6 +84,11 @@ Json system_stanza(const std::string& name, const std::vector<std::string>& bloc
   return stanza("ComposeSystem", name, {{"Links", {{"ResourceBlocks", links}}}});
 }
 
+Json job_stanza(const std::string& name, const std::string& token, Json terms) {
+  terms["TokenDigest"] = base::Token::derived_from(token).hex();
+  return stanza("ComposeSystem", name, {{"Oem", {{"Weft", {{"Job", std::move(terms)}}}}}});
+}
+
 std::vector<std::string> region_names(Client& client) {
   std::vector<std::string> names;
   for (const LeaseInfo& lease : client.leases()) names.push_back(lease.name);

@@ -11,6 +11,8 @@ namespace weft::control {
 
 struct Said : Answer {
   Json json;  ///< null unless the body is JSON
+  std::string location = header("location");
+  std::string token = header("x-auth-token");
 
   /// What is at a path such as "/Status/State", or null.
   Json at(const std::string& pointer) const;
@@ -49,6 +51,11 @@ class Web {
   std::vector<std::string> members(const std::string& collection) const;
   /// A new account with a token, in a tenant that is made if need be.
   Web as(const std::string& account, const std::string& tenant, const std::string& role = "Operator") const;
+  Web with_token(const std::string& token) const {
+    base::Config other = config_;
+    other.token = token;
+    return Web(other);
+  }
 
  private:
   base::Config config_;
@@ -61,6 +68,9 @@ Json stanza(const char* type, const std::string& id, Json request);
 Json region_stanza(const std::string& name, const std::string& size, const Json& more = Json::object());
 /// One that composes a system of the blocks with these Ids.
 Json system_stanza(const std::string& name, const std::vector<std::string>& blocks);
+
+/// One that composes a job with this token. `terms` goes under Oem.Weft.Job.
+Json job_stanza(const std::string& name, const std::string& token, Json terms);
 
 /// The names of the regions that a client can list, in order.
 std::vector<std::string> region_names(Client& client);

@@ -1,5 +1,6 @@
 # What tests of real processes share. It does not link libweft.
-add_library(weft_test_support STATIC environment.cpp fabric.cpp files.cpp hosts.cpp process.cpp slurm.cpp)
+add_library(weft_test_support STATIC environment.cpp fabric.cpp files.cpp hosts.cpp postgres.cpp process.cpp
+                                     slurm.cpp)
 target_include_directories(weft_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weft_test_support PUBLIC GTest::gtest Threads::Threads)
 target_compile_definitions(weft_test_support PRIVATE

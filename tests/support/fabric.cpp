@@ -36,8 +36,14 @@ Fabric::Fabric(FabricOptions options) : options_(std::move(options)), service_(s
   add_option(service_.command(), "--listen", url().substr(url().find("//") + 2));
 }
 
+std::vector<std::string> Fabric::weftd(const char* option, const std::string& value) const {
+  std::vector<std::string> argv = options_.prefix;
+  argv.insert(argv.end(), {program("weftd"), option, value});
+  return argv;
+}
+
 Command Fabric::service_command() const {
-  Command command{.argv = {program("weftd"), "--dir", state_dir()}, .environment = options_.environment};
+  Command command{.argv = weftd("--dir", state_dir()), .environment = options_.environment};
   add_option(command, "--lease-term", options_.lease_term);
   add_option(command, "--config", directory_.write("service.toml", options_.config));
   return command;
@@ -45,7 +51,7 @@ Command Fabric::service_command() const {
 
 Daemon& Fabric::add_agent(const AgentOptions& options) {
   const std::string name = "pool" + std::to_string(agents_.size());
-  Command command{.argv = {program("weftd"), "--join", url()},
+  Command command{.argv = weftd("--join", url()),
                   .environment = environment() + options.environment,
                   .before_exec = options.before_exec};
   add_option(command, "--memory", options.memory);

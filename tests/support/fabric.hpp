@@ -36,9 +36,10 @@ class Daemon {
 };
 
 struct FabricOptions {
-  std::string lease_term{};   ///< such as "2s"; by default weftd's
-  std::string config{};       ///< the text of the service's weft.toml
-  Environment environment{};  ///< for the service, every agent and clients
+  std::string lease_term{};           ///< such as "2s"; by default weftd's
+  std::string config{};               ///< the text of the service's weft.toml
+  Environment environment{};          ///< for the service, every agent and clients
+  std::vector<std::string> prefix{};  ///< starts each daemon, as on another host
 };
 
 struct AgentOptions {
@@ -70,6 +71,7 @@ class Fabric {
   Environment environment() const;
 
  private:
+  std::vector<std::string> weftd(const char* option, const std::string& value) const;
   Command service_command() const;
 
   FabricOptions options_;

@@ -41,4 +41,30 @@ TwoHosts::TwoHosts()
     throw std::runtime_error("the wire stays down");
 }
 
+Network::Network() : switch_({"unshare", "--user", "--map-root-user", "--net", "--uts"}) {
+  switch_.shell("ip link add hub type bridge; ip link set hub up");
+}
+
+std::size_t Network::add(const std::string& name) {
+  const std::size_t number = hosts_.size();
+  const Host& host = hosts_.emplace_back(switch_.inside({"unshare", "--net", "--uts"}));
+  switch_.shell("ip link add port" + std::to_string(number) + " up type veth peer name wire netns " +
+                host.pid());
+  host.shell("hostname " + name + "; ip address add " + address_of(number) +
+             "/24 dev wire; ip link set wire up; ip link set lo up");
+  set_link(number, true);
+  return number;
+}
+
+void Network::set_link(std::size_t number, bool whole) const {
+  switch_.shell("ip link set port" + std::to_string(number) + (whole ? " master hub" : " nomaster"));
+}
+
+void Network::set_route(std::size_t from, std::size_t to, bool whole) const {
+  hosts_.at(from).shell(
+      "ip neighbour " +
+      (whole ? "delete " + address_of(to) : "replace " + address_of(to) + " lladdr 02:00:00:00:00:01") +
+      " dev wire");
+}
+
 }  // namespace weft::test

@@ -1,5 +1,7 @@
-// Two network namespaces that stand for two hosts. They need no root.
+// Network namespaces that stand for hosts. They need no root.
 #pragma once
+
+#include <deque>
 
 #include "tests/support/process.hpp"
 
@@ -26,6 +28,26 @@ struct TwoHosts {
 
   Host head;
   Host node;
+};
+
+/// Hosts on one switch, each with the interface `wire`. Its calls throw.
+class Network {
+ public:
+  Network();
+
+  /// Returns its number.
+  std::size_t add(const std::string& name);
+  const Host& operator[](std::size_t number) const { return hosts_.at(number); }
+  static std::string address_of(std::size_t number) { return "10.78.0." + std::to_string(number + 1); }
+
+  /// At the switch, so that the host is not told.
+  void set_link(std::size_t number, bool whole) const;
+  /// Packets from one to the other vanish, or pass again.
+  void set_route(std::size_t from, std::size_t to, bool whole) const;
+
+ private:
+  Host switch_;
+  std::deque<Host> hosts_;
 };
 
 }  // namespace weft::test

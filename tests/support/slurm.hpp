@@ -11,8 +11,8 @@ class Slurm {
   /// Throws if the namespace cannot be made.
   Slurm();
 
-  /// Returns when the node takes jobs. Throws if it never does.
-  void start();
+  /// Returns when the node takes jobs. `plugins` is the text of plugstack.conf. Throws if it never does.
+  void start(const std::string& plugins = {});
   /// For one of its commands, such as srun.
   Command command(const std::vector<std::string>& argv) const;
 

@@ -10,6 +10,7 @@ weft_test(system LABEL system
   LIBRARIES weft::weft weft_test_support)
 weft_test_runs(system_test weftd c_interface show_mappings)
 add_subdirectory(blocks)
+add_subdirectory(cluster)
 add_subdirectory(control)
 add_subdirectory(copies)
 add_subdirectory(stores)

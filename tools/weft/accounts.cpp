@@ -70,8 +70,8 @@ void log_in(const Context& context, Login login) {
   const control::Answer session = service.exchange(
       {"POST", uri::sessions, control::to_text(body), config.timeout + std::chrono::seconds(10)});
   const std::string file = control::login_file(service.origin());
-  write_privately(file + ".session", session.location);
-  write_privately(file, session.token);
+  write_privately(file + ".session", session.header("location"));
+  write_privately(file, session.header("x-auth-token"));
   tell(fmt::format("logged in to {} as {}{}", service.origin().url, base::printable(login.user),
                    config.token.empty() ? "" : ", but WEFT_TOKEN comes first while it is set"));
 }

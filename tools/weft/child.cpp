@@ -1,6 +1,7 @@
 #include "tools/weft/child.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -14,6 +15,20 @@ namespace weft::cli {
 namespace {
 
 constexpr std::chrono::seconds grace{10};
+
+int stand_for(pid_t child, const char* what, const Signals& signals, const base::Fd& report) {
+  std::array waits{pollfd{signals.fd(), POLLIN, 0}, pollfd{report.get(), POLLIN, 0}};
+  while (::poll(waits.data(), waits.size(), -1) < 0 || waits[1].revents == 0) {
+    if (waits[0].revents == 0) continue;
+    if (const auto signal = signals.next(); Signals::needs_passing_on(signal))
+      ::kill(child, signal.ssi_signo);
+  }
+  int status = 0;
+  if (::read(report.get(), &status, sizeof status) == sizeof status) return status;
+  ::waitpid(child, &status, 0);
+  if (WIFSIGNALED(status)) tell(fmt::format("{} was killed by signal {}", what, WTERMSIG(status)));
+  return shell_status(status);
+}
 
 }  // namespace
 
@@ -73,6 +88,16 @@ bool Signals::needs_passing_on(const signalfd_siginfo& signal) noexcept {
   return signal.ssi_signo != SIGCHLD && !typed;
 }
 
+int run_behind(const char* what, const std::function<int(const Signals&, base::Fd)>& work) {
+  const Signals signals;
+  Pipe report = Pipe::open();
+  const pid_t child = ::fork();
+  if (child < 0) base::fail_system(fmt::format("start {}", what));
+  (child == 0 ? report.reader : report.writer).reset();
+  return child == 0 ? work(signals, std::move(report.writer))
+                    : stand_for(child, what, signals, report.reader);
+}
+
 Child::Child(std::vector<std::string> words, const Signals& signals, std::optional<Daemon> daemon) {
   const pid_t parent = ::getpid();
   pid_ = ::fork();
@@ -107,6 +132,12 @@ Child::~Child() {
 
 void Child::signal(int number) const noexcept {
   if (!status_) ::kill(pid_, number);
+}
+
+int Child::wait() noexcept {
+  siginfo_t ended{};
+  while (!status()) ::waitid(P_PID, pid_, &ended, WEXITED | WNOWAIT);
+  return status_.value_or(0);
 }
 
 std::optional<int> Child::status() noexcept {

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -46,6 +47,11 @@ class Signals {
   base::Fd fd_;
 };
 
+/// Runs `work` in a child, which can so clean up after this process is killed, and passes signals on to that.
+/// `report` fails once this process is gone. Returns, in both processes, the status that `work` returns, or
+/// here one that it writes to `report` sooner. `what` names the child in messages.
+int run_behind(const char* what, const std::function<int(const Signals& signals, base::Fd report)>& work);
+
 /// The kernel kills it when this process dies. The main thread must make it.
 class Child {
  public:
@@ -65,6 +71,7 @@ class Child {
   void signal(int number) const noexcept;
   /// Once it has ended: its `shell_status`.
   std::optional<int> status() noexcept;
+  int wait() noexcept;
 
  private:
   pid_t pid_;

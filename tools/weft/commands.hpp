@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,8 @@ struct Context {
   /// The same, for a command that makes no sense without a service.
   base::Config service_config() const;
   Runtime connect() const;
+  /// As variables, for programs that read their own settings.
+  void export_flags() const;
 };
 
 struct UpOptions {
@@ -52,6 +55,32 @@ struct RunOptions {
 /// Returns the exit status, unless this process has become the command.
 int run(const Context& context, RunOptions options);
 
+/// A file to copy into a job's scratch, or out of it.
+struct Stage {
+  /// FILE, FILE@OFFSET or FILE@OFFSET+SIZE.
+  static Stage parse(const std::string& text);
+
+  std::string file;
+  std::optional<std::uint64_t> offset{};
+  std::optional<std::uint64_t> size_bytes{};
+};
+
+struct JobOptions {
+  std::optional<std::uint64_t> memory_bytes;
+  std::optional<std::uint64_t> scratch_bytes;
+  std::vector<Stage> inputs;
+  std::vector<Stage> outputs;
+  std::optional<std::string> mount;
+  std::optional<std::chrono::nanoseconds> wait;
+  std::optional<std::string> name;
+  std::vector<std::string> hosts;
+  bool hold = false;
+  std::vector<std::string> command;
+};
+
+/// Returns the exit status.
+int job(const Context& context, const JobOptions& options);
+
 void list_pools(const Context& context);
 void list_leases(const Context& context);
 void acquire(const Context& context, Request request);
@@ -63,9 +92,11 @@ struct Transfer {
   std::string file;  ///< "-" is stdin or stdout
   std::uint64_t offset = 0;
   std::optional<std::uint64_t> size_bytes;
+  std::function<void()> before_piece = [] {};  ///< what it throws ends the transfer
 };
 
-void put(const Context& context, const Transfer& transfer);
+/// Returns the number of bytes.
+std::uint64_t put(const Context& context, const Transfer& transfer);
 void get(const Context& context, const Transfer& transfer);
 
 void explain(const Context& context);

@@ -1,5 +1,8 @@
+#include <filesystem>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "tools/weft/child.hpp"
 #include "tools/weft/commands.hpp"
 
 namespace weft::cli {
@@ -26,6 +29,12 @@ Runtime Context::connect() const {
   RuntimeOptions options = flags;
   options.service = service_config().service;
   return Runtime::open(options);
+}
+
+void Context::export_flags() const {
+  if (flags.config_file) set_variable("WEFT_CONFIG", std::filesystem::absolute(*flags.config_file));
+  if (flags.ca_file) set_variable("WEFT_CA", std::filesystem::absolute(*flags.ca_file));
+  if (flags.service) set_variable("WEFT_SERVICE", *flags.service);
 }
 
 }  // namespace weft::cli

@@ -1,4 +1,4 @@
-// weft pools, weft explain --size, weft leases, weft acquire, weft release, weft connect-args
+// weft pools, weft explain --size, weft leases, weft acquire, weft release
 
 #include "base/error.hpp"
 #include "base/units.hpp"
@@ -6,10 +6,7 @@
 #include "tools/weft/commands.hpp"
 #include "tools/weft/files.hpp"
 #include "tools/weft/report.hpp"
-#include "transports/nvme/host/choice.hpp"
-#include "transports/nvme/names.hpp"
 #include "transports/server/open.hpp"
-#include "transports/tether/socket.hpp"
 
 namespace weft::cli {
 namespace {
@@ -34,17 +31,6 @@ Cell time_cell(std::optional<std::chrono::milliseconds> time) {
           base::format_duration(std::chrono::ceil<std::chrono::seconds>(left))};
 }
 
-/// A shell splits the line that it stands in, and root runs that.
-const std::string& plain_word(const std::string& text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 ||
-           std::string_view(".:-_+/=").find(static_cast<char>(letter)) != std::string_view::npos;
-  };
-  if (!std::all_of(text.begin(), text.end(), is_plain))
-    base::fail(Errc::malformed, "the region's agent has given a name or a key that a shell would misread");
-  return text;
-}
-
 }  // namespace
 
 void list_pools(const Context& context) {
@@ -59,13 +45,14 @@ void list_pools(const Context& context) {
                {"AVAILABLE", "available"},
                {"PERSISTENT", "persistent"},
                {"KIND", "kind"},
-               {"DRAINING", "draining"}}};
+               {"DRAINING", "draining"},
+               {"POWER", "power"}}};
   for (const control::PoolInfo& pool : ask_pools(context.config(), std::mem_fn(&control::Client::pools))) {
     table.rows.push_back({text_cell(pool.name), text_cell(pool.host), number_cell(pool.node),
                           size_cell(pool.size_bytes), size_cell(pool.free_bytes),
                           size_cell(pool.set_aside_bytes), flag_cell(pool.local), flag_cell(pool.available),
                           flag_cell(pool.persistent), text_cell(pool.block ? "block" : "memory"),
-                          flag_cell(pool.draining)});
+                          flag_cell(pool.draining), text_cell(pool.asleep ? "off" : "on")});
   }
   print_table(table, context.json);
 }
@@ -124,21 +111,5 @@ void acquire(const Context& context, Request request) {
 }
 
 void release(const Context& context, const std::string& name) { context.connect().release(name); }
-
-void print_connect_args(const Context& context, const std::string& name) {
-  const base::Config config = context.service_config();
-  const base::Descriptor descriptor = control::connect_to_service(config, ignore_news)->attach_kernel(name);
-  const base::Copy copy = nvme::as_configured(descriptor.extents.at(0).copies.at(0), config.nvme);
-  const base::Namespace& names = copy.space.value();
-  const bool rdma = copy.rails.front().kind == base::Rail::Kind::nvme_rdma;
-  const tether::Address address(copy.rails.front());
-  std::string line =
-      fmt::format("--transport={} --traddr={} --trsvcid={} --nqn={} --hostnqn={} --hostid={}",
-                  rdma ? "rdma" : "tcp", address.host(), address.port(), plain_word(names.subsystem),
-                  plain_word(names.host), nvme::to_text(nvme::host_id_of(names.host)));
-  if (!names.key.empty()) line += " --dhchap-secret=" + plain_word(names.key);
-  if (config.nvme.digests && !rdma) line += " --hdr-digest --data-digest";
-  write_stdout(line + '\n');
-}
 
 }  // namespace weft::cli

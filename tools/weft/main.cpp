@@ -16,7 +16,7 @@ namespace {
 constexpr int failure_status = 1;
 constexpr int usage_status = 2;
 
-bool runs_command(std::string_view name) { return name == "up" || name == "run"; }
+bool runs_command(std::string_view name) { return name == "up" || name == "run" || name == "job"; }
 
 enum class Kind { memory, persistent, block };
 
@@ -40,6 +40,7 @@ class CommandLine : Menu {
     add(app, "--ca", "FILE", context.flags.ca_file, as_typed, "The service's certificate (WEFT_CA)");
     add_up();
     add_run();
+    add_job();
     add_leases();
     add_transfers();
     add_explain();
@@ -106,7 +107,7 @@ class CommandLine : Menu {
     CLI::Option* const size = add_request(command);
     command.add_flag("--mappable", request_.mappable, "Only memory that this host can map")->needs(size);
     add(command, "--policy", "POLICY", policy_, base::parse_pool_policy,
-        "nearest, best-fit or spread (default: the service's)")
+        "nearest, pack, best-fit or spread (default: the service's)")
         ->needs(size);
   }
 
@@ -159,6 +160,56 @@ class CommandLine : Menu {
     });
   }
 
+  void add_job() {
+    auto& command = add_command(
+        "job", "Run `-- COMMAND` with memory and scratch of its own, and return them however it ends",
+        "job --memory 8G --scratch 100G --stage-in mesh.dat --stage-out result.dat@1G+64M -- ./solver",
+        [this] { status_ = job(context, job_); });
+    const auto positive_size = [](const std::string& text) {
+      const std::uint64_t bytes = base::parse_size(text);
+      if (bytes == 0) base::fail(Errc::invalid_argument, "the size is zero; leave the option out");
+      return bytes;
+    };
+    add(command, "--memory", "SIZE", job_.memory_bytes, positive_size, "Of the region `memory`");
+    auto* scratch = add(command, "--scratch", "SIZE", job_.scratch_bytes, positive_size,
+                        "Of the block region `scratch`, which is striped across the targets");
+    const auto add_stages = [&](const char* name, std::vector<Stage>& stages, const char* help) {
+      command
+          .add_option_function<std::string>(
+              name, [&stages](const std::string& text) { stages.push_back(Stage::parse(text)); }, help)
+          ->type_name("FILE[@OFFSET[+SIZE]]")
+          ->trigger_on_parse()
+          ->needs(scratch);
+    };
+    add_stages("--stage-in", job_.inputs, "Copy it into the scratch first; may be repeated");
+    add_stages("--stage-out", job_.outputs, "Copy the scratch into it afterwards; may be repeated");
+    auto* mount =
+        add(command, "--mount", "DIR", job_.mount, as_typed, "For root: the scratch as a file system here")
+            ->needs(scratch);
+    add(
+        command, "--wait", "[TIME]", job_.wait,
+        [](const std::string& text) {
+          return text.empty() ? std::chrono::nanoseconds::max() / 2 : base::parse_duration(text);
+        },
+        "Wait for capacity, at most so long")
+        ->expected(0, 1);
+    add(command, "--name", "NAME", job_.name, as_typed,
+        "What its regions' names begin with (default: a random one)");
+    add(command, "--hosts", "LIST", job_.hosts, base::words_of,
+        "Those that join the tenant's InfiniBand partition (default: this one)");
+    command
+        .add_flag("--hold", job_.hold,
+                  "For a launcher: print the job's variables, and hold it until stdin ends")
+        ->excludes(mount);
+    command.parse_complete_callback([this, &command] {
+      if (!command.remaining().empty()) return;
+      if (job_.command.empty() != job_.hold)
+        throw CLI::ValidationError("name a command after `--`, or else give --hold");
+      if (!job_.memory_bytes && !job_.scratch_bytes)
+        throw CLI::ValidationError("give --memory, --scratch or both");
+    });
+  }
+
   void add_leases() {
     add_json(add_command("pools", "List the pools and their free memory", "pools --json",
                          [this] { list_pools(context); }));
@@ -200,14 +251,17 @@ class CommandLine : Menu {
     add(command, "--size", "SIZE", transfer_.size_bytes, base::parse_size, size_help);
   }
 
-  /// What follows `up ... --` or `run ... --` bypasses CLI11, which would split a word such as `[a,b]`.
+  /// What follows the `--` of `up`, `run` or `job` bypasses CLI11, which would split a word such as `[a,b]`.
   void take_command_to_run(std::vector<std::string>& words) {
     const auto name = std::find_first_of(words.begin(), words.end(), names.begin(), names.end());
     const auto dashes = std::find(name, words.end(), "--");
     if (dashes == words.end() || !runs_command(*name)) return;
     // A script's empty variable must not start a fabric that runs for ever.
     if (dashes + 1 == words.end()) throw CLI::ValidationError("no command follows `--`");
-    (*name == "up" ? up_.command : run_.command).assign(dashes + 1, words.end());
+    (*name == "up"    ? up_.command
+     : *name == "job" ? job_.command
+                      : run_.command)
+        .assign(dashes + 1, words.end());
     words.erase(dashes, words.end());
   }
 
@@ -227,6 +281,7 @@ class CommandLine : Menu {
 
   UpOptions up_;
   RunOptions run_;
+  JobOptions job_;
   Request request_;
   Kind kind_ = Kind::memory;
   std::optional<base::PoolPolicy> policy_;

@@ -9,15 +9,23 @@
 namespace weft::cli {
 namespace {
 
-constexpr std::chrono::milliseconds task_poll_period{100};
+constexpr std::chrono::milliseconds poll_period{100};
 constexpr std::size_t max_answer_bytes = 64U << 20;
 
 }  // namespace
 
 control::Answer Redfish::exchange(const control::Call& call) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout_;
   control::Answer answer = caller_.wait(origin_, call);
-  for (const std::string monitor = answer.location; answer.status == 202 && monitor.starts_with('/');) {
-    std::this_thread::sleep_for(task_poll_period);
+  // The replicas may be between two leaders.
+  while (origin_.replicas && answer.unsent && answer.failure != control::Answer::Failure::untrusted &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(poll_period);
+    answer = caller_.wait(origin_, call);
+  }
+  for (const std::string monitor = answer.header("location");
+       answer.status == 202 && monitor.starts_with('/');) {
+    std::this_thread::sleep_for(poll_period);
     answer = caller_.wait(origin_, {"GET", monitor, "", timeout_, max_answer_bytes});
   }
   if (!answer.ok()) throw control::error_of(answer, origin_.url);

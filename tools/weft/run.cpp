@@ -87,30 +87,11 @@ int broke(const Context& context, const RunOptions& options, const Signals& sign
   return *command.status();
 }
 
-int stand_for(pid_t broker, const Signals& signals, const base::Fd& report) {
-  std::array waits{pollfd{signals.fd(), POLLIN, 0}, pollfd{report.get(), POLLIN, 0}};
-  while (::poll(waits.data(), waits.size(), -1) < 0 || waits[1].revents == 0) {
-    if (waits[0].revents == 0) continue;
-    if (const auto signal = signals.next(); Signals::needs_passing_on(signal))
-      ::kill(broker, signal.ssi_signo);
-  }
-  int status = 0;
-  if (::read(report.get(), &status, sizeof status) == sizeof status) return status;
-  ::waitpid(broker, &status, 0);
-  if (WIFSIGNALED(status))
-    tell(fmt::format("the broker of the command's memory was killed by signal {}", WTERMSIG(status)));
-  return shell_status(status);
-}
-
 }  // namespace
 
 int run(const Context& context, RunOptions options) {
   if (options.mpi) {
-    // The ranks read their own settings, so they have to hear of the flags.
-    const RuntimeOptions& flags = context.flags;
-    if (flags.config_file) set_variable("WEFT_CONFIG", std::filesystem::absolute(*flags.config_file));
-    if (flags.ca_file) set_variable("WEFT_CA", std::filesystem::absolute(*flags.ca_file));
-    if (flags.service) set_variable("WEFT_SERVICE", *flags.service);
+    context.export_flags();
     select_provider(base::load_config(), options.command);
     const bool places_heap = !options.places.empty() || options.policy || options.pool ||
                              options.local_bytes || options.min_bytes || options.limit_bytes != 0 ||
@@ -128,13 +109,9 @@ int run(const Context& context, RunOptions options) {
     become(options.command);
   }
 
-  const Signals signals;
-  Pipe report = Pipe::open();
-  const pid_t broker = ::fork();
-  if (broker < 0) base::fail_system("start the broker of leases");
-  (broker == 0 ? report.reader : report.writer).reset();
-  return broker == 0 ? broke(context, options, signals, std::move(report.writer))
-                     : stand_for(broker, signals, report.reader);
+  return run_behind("the broker of the command's memory", [&](const Signals& signals, base::Fd report) {
+    return broke(context, options, signals, std::move(report));
+  });
 }
 
 }  // namespace weft::cli

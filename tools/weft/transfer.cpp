@@ -34,6 +34,7 @@ void in_pieces(const Transfer& transfer, std::uint64_t size_bytes, std::string_v
   std::vector<std::byte> buffer(std::min(size_bytes, piece_bytes));
   Progress progress(size_bytes);
   for (std::uint64_t done = 0; done < size_bytes;) {
+    transfer.before_piece();
     const std::span piece(buffer.data(), std::min(size_bytes - done, piece_bytes));
     if (const std::error_code error = move(transfer.offset + done, piece)) {
       base::fail(static_cast<Errc>(error.value()), "cannot {} {} after {} of {} bytes: {}; see `weft leases`",
@@ -46,7 +47,7 @@ void in_pieces(const Transfer& transfer, std::uint64_t size_bytes, std::string_v
 
 }  // namespace
 
-void put(const Context& context, const Transfer& transfer) {
+std::uint64_t put(const Context& context, const Transfer& transfer) {
   const Runtime runtime = context.connect();
   const Region region = runtime.attach(transfer.name);
   const std::uint64_t room = room_for(transfer, region);
@@ -72,6 +73,7 @@ void put(const Context& context, const Transfer& transfer) {
   });
   tell(fmt::format("put {} bytes at offset {} of {}, which has {}", input.size_bytes(), transfer.offset,
                    base::cited(transfer.name), base::format_size(region.size())));
+  return input.size_bytes();
 }
 
 void get(const Context& context, const Transfer& transfer) {

@@ -6,6 +6,8 @@
 #include "base/host.hpp"
 #include "base/units.hpp"
 #include "control/agents/hardware.hpp"
+#include "control/service/replicas/deployment.hpp"
+#include "control/service/replicas/postgres.hpp"
 #include "tools/weftd/roles.hpp"
 
 namespace {
@@ -16,12 +18,13 @@ constexpr int usage_error = 2;
 
 constexpr const char* examples = R"(Examples:
   weftd --dir /var/lib/weft --listen 0.0.0.0:8443
+  weftd --dir /var/lib/weft --listen 0.0.0.0:8443 --database postgresql://weft@db/weft
   WEFT_CA=ca.pem WEFT_TOKEN=$(cat admin.token) weftd --join https://head:8443 --memory 64G)";
 
 struct Options {
   std::string config, directory, listen = "127.0.0.1:0", lease_term, join, memory, pool, address, persistent,
-                                 persistent_dir, block, block_dir;
-  bool far_nodes = false;
+                                 persistent_dir, block, block_dir, database, backup;
+  bool far_nodes = false, migrate = false, share_secrets = false, infiniband = false;
 };
 
 /// The pools that options add to the others. They are named after --pool, or else the host.
@@ -51,14 +54,44 @@ void add_pools(const Options& options, std::vector<base::PoolConfig>& pools) {
   }
 }
 
+void serve(const Options& options, base::Config& config) {
+  if (!options.lease_term.empty()) config.daemon.lease_term = base::parse_duration(options.lease_term);
+  if (!options.database.empty()) {
+    if (control::Postgres::has_password(options.database)) {
+      base::fail(
+          Errc::invalid_argument,
+          "every user can read a password in --database; put it in ~/.pgpass or PGPASSWORD, or the whole "
+          "address in weft.toml");
+    }
+    config.daemon.database = options.database;
+  }
+  if (!options.backup.empty()) {
+    const std::size_t records = control::back_up(options.directory, config, options.backup);
+    std::fprintf(stderr, "weftd: %zu records are backed up in %s\n", records, options.backup.c_str());
+  } else if (config.daemon.database.empty()) {
+    if (options.migrate || options.share_secrets || !options.address.empty())
+      base::fail(Errc::invalid_argument,
+                 "--migrate, --share-secrets and a service's --address need --database");
+    daemon::run_service(config, options.directory, options.listen);
+  } else if (options.migrate) {
+    const std::size_t records = control::migrate(control::StateDirectory(options.directory), config);
+    std::fprintf(stderr, "weftd: %zu records are moved; start weftd with --database from now on\n", records);
+  } else if (options.share_secrets) {
+    control::share_secrets(control::StateDirectory(options.directory), config);
+  } else {
+    daemon::run_replica(config, options.directory, options.listen, options.address);
+  }
+}
+
 void run(const Options& options) {
   base::Config config = base::load_config(options.config);
   base::set_log_level(config.log_level);
-  if (options.join.empty()) {
-    if (!options.lease_term.empty()) config.daemon.lease_term = base::parse_duration(options.lease_term);
-    return daemon::run_service(config, options.directory, options.listen);
-  }
+  if (options.join.empty()) return serve(options, config);
   config.service = options.join;
+  // An address in weft.toml counts unless it is the default, which no other host could reach.
+  const bool configured = config.fabric.address != base::FabricConfig().address;
+  const std::string address = options.address.empty() && configured ? config.fabric.address : options.address;
+  if (options.infiniband) return daemon::run_subnet_agent(config, address);
   if (!options.memory.empty()) {
     config.pools = {
         {options.pool.empty() ? base::host_name() : options.pool, base::parse_size(options.memory)}};
@@ -70,9 +103,7 @@ void run(const Options& options) {
     }
   }
   add_pools(options, config.pools);
-  // An address in weft.toml counts unless it is the default, which no other host could reach.
-  const bool configured = config.fabric.address != base::FabricConfig().address;
-  daemon::run_agent(config, options.address.empty() && configured ? config.fabric.address : options.address);
+  daemon::run_agent(config, address);
 }
 
 int parse_and_run(int argc, char** argv) {
@@ -94,9 +125,28 @@ int parse_and_run(int argc, char** argv) {
   add("Service", "--lease-term", "TIME", options.lease_term,
       "How long a lease outlives its holder; by default 30s")
       ->needs(service);
-  CLI::Option* agent =
-      add("Agent", "--join", "URL", options.join, "The service; needs WEFT_CA and WEFT_TOKEN")
-          ->excludes(service);
+  const auto not_empty = [](const std::string& value) { return value.empty() ? "it is empty" : ""; };
+  add("Service", "--database", "ADDRESS", options.database,
+      "Be one of the replicas on this PostgreSQL database, such as postgresql://weft@db/weft")
+      ->needs(service)
+      ->check(not_empty);
+  CLI::Option* backup = add("Service", "--backup", "DIR", options.backup,
+                            "Copy the service, running or not, to a new directory, and exit")
+                            ->needs(service)
+                            ->check(not_empty);
+  CLI::Option* migrate =
+      app.add_flag("--migrate", options.migrate, "Move the store in --dir to an empty --database, and exit")
+          ->group("Service")
+          ->needs(service)
+          ->excludes(backup);
+  app.add_flag("--share-secrets", options.share_secrets,
+               "Give the --database the authority and the token in --dir, and exit")
+      ->group("Service")
+      ->needs(service)
+      ->excludes(backup, migrate);
+  CLI::Option* agent = add("Agent", "--join", "URL", options.join,
+                           "The service, or its replicas with commas; needs WEFT_CA and WEFT_TOKEN")
+                           ->excludes(service);
   add("Agent", "--memory", "SIZE", options.memory,
       "Serve one pool of this size, in place of those in weft.toml")
       ->needs(agent);
@@ -116,9 +166,13 @@ int parse_and_run(int argc, char** argv) {
   app.add_flag("--far-nodes", options.far_nodes, "Also serve each NUMA node that has no CPUs")
       ->group("Agent")
       ->needs(agent);
-  add("Agent", "--address", "IP", options.address,
-      "Where to listen; by default the address that routes to URL")
-      ->needs(agent);
+  app.add_flag("--infiniband", options.infiniband,
+               "Serve no pool, but the subnet of this host's OpenSM, as [infiniband] says")
+      ->group("Agent")
+      ->needs(agent)
+      ->excludes("--memory", "--pool", "--persistent", "--block", "--far-nodes");
+  add("Options", "--address", "IP", options.address,
+      "Where an agent listens, by default on the route to URL; where other replicas reach this one");
   try {
     app.parse(argc, argv);
     if (options.directory.empty() && options.join.empty())

@@ -8,8 +8,12 @@
 #include <list>
 
 #include "base/error.hpp"
+#include "base/host.hpp"
+#include "control/agents/infiniband/agent.hpp"
 #include "control/agents/pool_agent.hpp"
 #include "control/redfish/loopback.hpp"
+#include "control/service/replicas/deployment.hpp"
+#include "control/service/replicas/replica.hpp"
 #include "control/service/service.hpp"
 #include "control/service/state_directory.hpp"
 #include "tools/weftd/addresses.hpp"
@@ -79,18 +83,39 @@ bool needs_keys(const base::FabricConfig& fabric) {
                       [](const std::string& address) { return control::is_loopback(address_of(address)); });
 }
 
+auto stopping(control::Loop& loop, std::exception_ptr& refusal) {
+  return [&](const Error& error) {
+    refusal = std::make_exception_ptr(error);
+    loop.stop();
+  };
+}
+
+void choose_address(base::Config& config, const std::string& address) {
+  config.fabric.address =
+      address.empty() ? address_towards(control::parse_urls(config.service).front().host) : address;
+  if (is_wildcard(config.fabric.address)) {
+    base::fail(Errc::invalid_argument,
+               "clients are told the --address, so it cannot be {}; name one address of this host",
+               config.fabric.address);
+  }
+  // The service must see a loopback address for what it is, even if it was given by a name.
+  if (const std::string ip = address_of(config.fabric.address); control::is_loopback(ip))
+    config.fabric.address = ip;
+}
+
 }  // namespace
 
 void run_service(const base::Config& config, const std::string& directory, const std::string& listen) {
-  base::Fd signals = prepare_process();
+  const base::Fd signals = prepare_process();
   const ListenAddress address = parse_listen_address(listen);
   const std::vector<std::string> names = names_for(address.host);
   const control::StateDirectory state(directory);
+  state.refuse_if_replica();
   const control::Identity identity = state.identity_for(names);
   const std::unique_ptr<Store> store = control::open_sqlite_store(state.store_file());
 
   control::Loop loop;
-  loop.stop_when_readable(std::move(signals));
+  loop.stop_when_readable(signals);
   control::Service service(loop, *store, config, state.admin_token());
   const std::uint16_t port = listen_again(*store, address.port, [&](std::uint16_t wanted) {
     return loop.listen(
@@ -102,36 +127,43 @@ void run_service(const base::Config& config, const std::string& directory, const
   loop.run();
 }
 
+void run_replica(const base::Config& config, const std::string& directory, const std::string& listen,
+                 const std::string& known_as) {
+  const base::Fd signals = prepare_process();
+  const ListenAddress address = parse_listen_address(listen);
+  const control::StateDirectory state(directory);
+  const control::Port port(address.host, address.port);
+  control::join_database(state, config);
+  const std::string host = !known_as.empty()           ? known_as
+                           : is_wildcard(address.host) ? base::host_name()
+                                                       : address.host;
+  control::Replica({.config = config,
+                    .port = port,
+                    .url = control::parse_url(control::url_of(host, port.number)).origin,
+                    .identity = state.identity_for(names_for(address.host)),
+                    .admin_token = state.admin_token(),
+                    .stop = signals,
+                    .on_ready = [&] { announce(control::url_of(address.host, port.number)); }})
+      .run();
+}
+
 void run_agent(base::Config config, const std::string& address) {
-  base::Fd signals = prepare_process();
-  config.fabric.address =
-      address.empty() ? address_towards(control::parse_url(config.service).host) : address;
-  if (is_wildcard(config.fabric.address)) {
-    base::fail(Errc::invalid_argument,
-               "clients are told the --address, so it cannot be {}; name one address of this host",
-               config.fabric.address);
-  }
-  // The service must see a loopback address for what it is, even if it was given by a name.
-  if (const std::string ip = address_of(config.fabric.address); control::is_loopback(ip))
-    config.fabric.address = ip;
+  const base::Fd signals = prepare_process();
+  choose_address(config, address);
   control::check_pools(config.pools);
   const control::Hardware hardware = control::prepare_devices(config.pools);
   std::string pools;
   for (const base::PoolConfig& pool : config.pools) pools += (pools.empty() ? "" : ",") + pool.name;
 
   control::Loop loop;
-  loop.stop_when_readable(std::move(signals));
+  loop.stop_when_readable(signals);
   std::exception_ptr refusal;
   std::list<Office> offices;
   const Enrolment::Events events{.on_ready =
                                      [&, ready = std::make_shared<std::size_t>()] {
                                        if (++*ready == offices.size()) announce(pools);
                                      },
-                                 .on_refusal =
-                                     [&](const Error& error) {
-                                       refusal = std::make_exception_ptr(error);
-                                       loop.stop();
-                                     }};
+                                 .on_refusal = stopping(loop, refusal)};
   for (const bool block : {false, true}) {
     base::Config own = config;
     std::erase_if(own.pools, [&](const base::PoolConfig& pool) { return pool.block != block; });
@@ -145,6 +177,20 @@ void run_agent(base::Config config, const std::string& address) {
   loop.run();
   // Where one kind is refused, the other's pools must not stay listed.
   for (const Office& office : offices) office.agent->withdraw();
+  if (refusal) std::rethrow_exception(refusal);
+}
+
+// It does not withdraw, since composed systems go on having its hosts.
+void run_subnet_agent(base::Config config, const std::string& address) {
+  const base::Fd signals = prepare_process();
+  choose_address(config, address);
+  control::Loop loop;
+  loop.stop_when_readable(signals);
+  std::exception_ptr refusal;
+  control::infiniband::Agent agent(
+      loop, config,
+      {.on_ready = [&] { announce(config.infiniband.name); }, .on_refusal = stopping(loop, refusal)});
+  loop.run();
   if (refusal) std::rethrow_exception(refusal);
 }
 

@@ -35,7 +35,8 @@ std::string Tether::local_host() const {
   return Address::of(channel_->socket()).host();
 }
 
-void Tether::use_port(std::string interface) {
+void Tether::use_port(std::string interface, std::uint16_t partition) {
+  if (partition != 0) partition_ = partition;
   const Lock lock(mutex_);
   port_ = std::move(interface);
 }

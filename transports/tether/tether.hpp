@@ -52,7 +52,9 @@ class Tether {
   std::string local_host() const;
 
   /// Names the interface that carries the data, which by default is the tether's own.
-  void use_port(std::string interface);
+  void use_port(std::string interface, std::uint16_t partition);
+  /// The InfiniBand key of sessions that begin from now on, or zero.
+  std::uint16_t partition() const noexcept { return partition_; }
   std::string port() const;
   bool port_is_down() const noexcept { return port_down_; }
 
@@ -84,6 +86,7 @@ class Tether {
   const Bell& monitor_;
   std::atomic<std::uint64_t> generation_ = 0;
   std::atomic<bool> port_down_ = false;
+  std::atomic<std::uint16_t> partition_ = 0;
   std::atomic<bool> deserted_ = false;
 
   mutable std::mutex mutex_;

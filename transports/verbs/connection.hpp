@@ -15,8 +15,10 @@ struct Greeting {
 
   std::uint64_t version = current_version;
   std::uint64_t secret = 0;  ///< of the session, from the tether
+  std::uint64_t partition =
+      0;  ///< the key that both queue pairs are to have, if not that of the request itself
 };
-static_assert(sizeof(Greeting) == 16);
+static_assert(sizeof(Greeting) == 24);
 
 /// The most reads that one connection has in flight.
 inline constexpr int max_reads = 16;
@@ -33,9 +35,10 @@ struct Pair {
 
 /// Makes a queue pair in `owner` that is as close to `wish` as the adapter allows. Throws weft::Error.
 Pair make_pair(QueuePair& owner, ibv_qp_init_attr_ex wish, bool extended);
-/// Takes it through these states, with what the id knows of the peer. It will serve `reads` at once. Throws.
+/// Takes it through these states, with what the id knows of the peer. It will serve `reads` at once. A
+/// `partition` other than zero replaces the id's, so that no IP interface is needed in it. Throws.
 void move_through(ibv_qp* pair, rdma_cm_id* id, std::initializer_list<ibv_qp_state> states,
-                  std::uint8_t reads = 0);
+                  std::uint16_t partition, std::uint8_t reads = 0);
 
 /// Its calls throw weft::Error.
 class Connection {
@@ -51,6 +54,7 @@ class Connection {
   /// After that: whether the server has disconnected, or the adapter is gone. It asks the kernel.
   bool has_ended() noexcept { return next_event(channel_) != nullptr; }
 
+  const Port& port() const noexcept { return port_; }
   const Pair& pair() const noexcept { return pair_; }
   void close() noexcept {
     owner_.reset();

@@ -28,7 +28,8 @@ std::optional<Caller> next_caller(const EventChannel& channel) noexcept {
     Greeting greeting{.version = 0};
     if (terms.private_data_len >= sizeof greeting)
       std::memcpy(&greeting, terms.private_data, sizeof greeting);
-    Caller caller{Id(event->id), greeting.secret, terms.responder_resources};
+    Caller caller{Id(event->id), greeting.secret, terms.responder_resources,
+                  static_cast<std::uint16_t>(greeting.partition)};
     event.reset();
     if (greeting.version == Greeting::current_version) return caller;
     caller.reject();
@@ -44,7 +45,7 @@ Pair accept(const Caller& caller, const ibv_qp_init_attr_ex& wish, QueuePair& ow
                         .rnr_retry_count = most_retries,
                         .srq = 1,
                         .qp_num = pair.raw->qp_num};
-  move_through(pair.raw, caller.id.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS},
+  move_through(pair.raw, caller.id.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}, caller.partition,
                terms.responder_resources);
   if (Library::get().rdma_accept(caller.id.get(), &terms) != 0) fail_to("accept an RDMA connection");
   owner = std::move(made);

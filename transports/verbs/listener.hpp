@@ -17,6 +17,7 @@ struct Caller {
   Id id;
   std::uint64_t secret;
   std::uint8_t reads;
+  std::uint16_t partition;
 
   void reject() const noexcept { Library::get().rdma_reject(id.get(), nullptr, 0); }
 };

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "transports/tether/socket.hpp"
 #include "transports/verbs/library.hpp"
+#include "transports/verbs/partition.hpp"
 
 namespace weft::verbs {
 namespace {
@@ -58,13 +59,20 @@ bool has_adapters() {
   return fs::directory_iterator(devices, ignored) != fs::directory_iterator();
 }
 
-Port find_port(const std::string& address) {
+std::optional<std::uint16_t> index_of(std::uint16_t partition, const ibv_device& adapter, unsigned port) {
+  return partition_index(fs::path(devices) / adapter.name / "ports" / std::to_string(port), partition);
+}
+
+Port find_port(const std::string& address, std::uint16_t partition) {
   if (!has_adapters()) base::fail(Errc::no_path, "the host has no RDMA adapter");
   const EventChannel channel = open_event_channel();
   const tether::Interface given = tether::interface_at(address);
   for (const tether::Interface& interface : given.loopback ? tether::interfaces() : std::vector{given}) {
     if (interface.loopback) continue;
-    if (std::optional<Port> port = active_port_at(channel, interface)) return std::move(*port);
+    if (std::optional<Port> port = active_port_at(channel, interface)) {
+      if (index_of(partition, *port->adapter, port->number)) port->partition = partition;
+      return std::move(*port);
+    }
   }
   const std::string lack = given.loopback ? "no active RDMA port has an IP address"
                                           : fmt::format("no active RDMA port has the address {}", address);

@@ -1,6 +1,7 @@
 // Finding the RDMA port behind an IP address.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,14 +18,19 @@ struct Port {
   tether::Interface interface;
   ibv_device* adapter;
   unsigned number;
-  std::string name;  ///< "port 1 of mlx5_0"
+  std::string name;             ///< "port 1 of mlx5_0"
+  std::uint16_t partition = 0;  ///< the key that its connections are to have; zero for that of the interface
 };
 
 /// Whether the kernel has any RDMA device. It loads no library.
 bool has_adapters();
 
 /// The active port that has this address of the host. No adapter has a loopback address, so for one of those
-/// any active port will do. Throws Errc::no_path, naming the ports that are down.
-Port find_port(const std::string& address);
+/// any active port will do. Throws Errc::no_path, naming the ports that are down, or if it is not in the
+/// partition.
+Port find_port(const std::string& address, std::uint16_t partition = 0);
+
+/// As `partition_index`, for a port of an adapter.
+std::optional<std::uint16_t> index_of(std::uint16_t partition, const ibv_device& adapter, unsigned port);
 
 }  // namespace weft::verbs

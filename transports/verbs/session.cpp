@@ -20,7 +20,8 @@ ibv_qp_init_attr_ex pair_on(ibv_pd* domain, ibv_cq* completions) noexcept {
 }  // namespace
 
 Session::Session(link::Link& link, const base::VerbsConfig& config, Domains& domains, link::PinTable& pins)
-    : Session(link, config, find_port(link.tether().local_host()), domains, pins) {}
+    : Session(link, config, find_port(link.tether().local_host(), link.tether().partition()), domains, pins) {
+}
 
 Session::Session(link::Link& link, const base::VerbsConfig& config, const Port& port, Domains& domains,
                  link::PinTable& pins)

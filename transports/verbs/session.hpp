@@ -19,7 +19,7 @@ class Session final : public link::Carrier, private link::Shortcut {
 
   std::string name() const override { return {}; }
   void meet(std::string_view server_name, std::uint64_t secret) override {
-    const Greeting greeting{.secret = secret};
+    const Greeting greeting{.secret = secret, .partition = connection_.port().partition};
     connection_.dial(server_name, std::as_bytes(std::span(&greeting, 1)), Connection::Reads::of_server);
   }
   bool is_connected() override { return connection_.advance(); }

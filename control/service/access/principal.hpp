@@ -45,6 +45,11 @@ struct Principal {
   std::string tenant{};
   unsigned privileges = no_privilege;
   std::string session{};
+  std::string
+      job{};  ///< if set, it reaches only that job's regions, and only by routes that are open to jobs
+
+  /// What its leases' requests begin with.
+  std::string request_prefix() const { return tenant + '/' + (job.empty() ? "" : job + ':'); }
 
   bool meets(Need need) const noexcept {
     return (privileges & need.privilege) == need.privilege && (!need.site || tenant == site_tenant);

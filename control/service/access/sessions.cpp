@@ -77,7 +77,7 @@ Sessions::Sessions(Loop& loop, Store& store, Journal& journal, Accounts& account
 void Sessions::identify(const Request& request, const Reply& reply, const Done& done) {
   if (const std::string token = request.header("x-auth-token"); !token.empty()) {
     const auto found = by_token_.find(digest_of(token));
-    if (found == by_token_.end()) return done(accounts_.holder_of(token));
+    if (found == by_token_.end()) return done(holder_of(token));
     Session& session = sessions_.at(found->second);
     session.last_use = Clock::now();
     Principal who = accounts_.principal(session.account);
@@ -88,13 +88,18 @@ void Sessions::identify(const Request& request, const Reply& reply, const Done& 
   const std::string scheme = lower_case(header.substr(0, header.find(' ')));
   const std::string_view value = base::trimmed(std::string_view(header).substr(scheme.size()));
   // Prometheus can send a token in no other way.
-  if (scheme == "bearer") return done(accounts_.holder_of(std::string(value)));
+  if (scheme == "bearer") return done(holder_of(std::string(value)));
   if (scheme != "basic") return done({});
   const std::string pair = from_base64(value);
   const std::size_t colon = pair.find(':');
   if (colon == std::string::npos)
     refuse_credentials("the Authorization header is not USER:PASSWORD in base64");
   check({pair.substr(0, colon), pair.substr(colon + 1), request.peer}, reply, done);
+}
+
+Principal Sessions::holder_of(const std::string& token) const {
+  Principal who = accounts_.holder_of(token);
+  return who.account.empty() ? other_holder(token) : who;
 }
 
 base::Token Sessions::seal_of(const Credentials& given) const {

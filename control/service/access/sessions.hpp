@@ -23,6 +23,11 @@ class Sessions {
                 const std::function<void(const Principal&)>& done);
   void expire();
 
+  /// Asked about a token that is no session's and no account's.
+  std::function<Principal(const std::string& token)> other_holder = [](const std::string&) {
+    return Principal();
+  };
+
  private:
   using Clock = Throttle::Clock;
   using Done = std::function<void(const Principal&)>;
@@ -40,6 +45,7 @@ class Sessions {
     std::string address;
   };
 
+  Principal holder_of(const std::string& token) const;
   void check(const Credentials& given, const Reply& reply, const Done& done);
   void judge(const Credentials& given, const Reply& reply, const Done& done);
   base::Token seal_of(const Credentials& given) const;

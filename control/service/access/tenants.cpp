@@ -72,6 +72,7 @@ Json Tenants::show(const std::string& name) const {
        {"Quota", json_of(charge.quota)},
        {"Used", json_of({charge.used_bytes.memory, charge.used_bytes.persistent, charge.used_bytes.block})},
        {"Regions", charge.chunks}});
+  if (const auto key = partition_of(name)) body["PartitionKey"] = *key;
   return body;
 }
 

@@ -23,6 +23,8 @@ class Tenants {
   std::vector<std::function<const char*(const std::string& tenant)>> claims;
   /// Each runs as one is removed, so that a later one of the same name inherits nothing.
   std::vector<std::function<void(const std::string& tenant)>> on_removal;
+  /// Its key on InfiniBand, if it has one.
+  std::function<std::optional<std::uint16_t>(const std::string& tenant)> partition_of;
 
  private:
   Json show(const std::string& name) const;

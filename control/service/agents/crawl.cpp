@@ -14,6 +14,12 @@ using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t max_path_bytes = 512;
 
+std::size_t allowance(Dialect dialect) noexcept {
+  return dialect == Dialect::weft ? own_agents_allowance : 1;
+}
+std::size_t most_resources(Dialect dialect) noexcept { return allowance(dialect) * max_crawled_resources; }
+std::size_t most_bytes(Dialect dialect) noexcept { return allowance(dialect) * max_crawled_bytes; }
+
 [[noreturn]] void exceed(const std::string& limit) {
   base::fail(Errc::limit_exceeded, "the agent's tree exceeds the limit of {}", limit);
 }
@@ -37,7 +43,7 @@ struct Crawl : CrawlOrder, std::enable_shared_from_this<Crawl> {
   void enqueue(const std::string& path, unsigned depth) {
     if (!roots.contains(path) && (!is_agents_path(path) || skips(path))) return;
     if (!seen.insert(path).second) return;
-    if (seen.size() > max_crawled_resources) exceed(fmt::format("{} resources", max_crawled_resources));
+    if (seen.size() > most_resources(dialect)) exceed(fmt::format("{} resources", most_resources(dialect)));
     if (depth > max_crawl_depth) exceed(fmt::format("{} links from its root", max_crawl_depth));
     enqueue(uri::parent(path), depth);
     queue.push_back({path, depth});
@@ -82,7 +88,7 @@ struct Crawl : CrawlOrder, std::enable_shared_from_this<Crawl> {
       base::fail(Errc::service_unavailable, "cannot read {} at {}: {}", stop.path, agent->origin().url,
                  reason_of(answer));
     bytes += answer.body.size();
-    if (bytes > max_crawled_bytes) exceed(fmt::format("{} bytes", max_crawled_bytes));
+    if (bytes > most_bytes(dialect)) exceed(fmt::format("{} bytes", most_bytes(dialect)));
     if (Clock::now() > deadline) exceed(fmt::format("{} s to read it", max_crawl_time.count()));
     Json body = answer.status == 200 ? lenient::body(answer) : Json();
     if (body.is_null() && answer.status != 404 && answer.status != 410) resources.emplace(stop.path, nullptr);
@@ -92,7 +98,8 @@ struct Crawl : CrawlOrder, std::enable_shared_from_this<Crawl> {
     if (dialect == Dialect::stock_server) Peer::mend_links(stop.path, body);
     follow_links(body, stop.depth + 1);
     const std::string page = lenient::text(lenient::at(body, "/Members@odata.nextLink"));
-    if (page.starts_with(stop.path + '?') && seen.size() < max_crawled_resources && seen.insert(page).second)
+    if (page.starts_with(stop.path + '?') && seen.size() < most_resources(dialect) &&
+        seen.insert(page).second)
       queue.push_back({stop.path, stop.depth, page});
     if (is_agents_path(stop.path) && stop.page.empty()) resources.emplace(stop.path, std::move(body));
   }
@@ -118,12 +125,12 @@ void crawl(CrawlOrder order, std::function<void(const std::exception_ptr&, Resou
   state->next();
 }
 
-void check_size(const Resources& resources) {
+void check_size(const Resources& resources, Dialect dialect) {
   std::size_t bytes = 0;
   for (const auto& [path, body] : resources) bytes += to_text(body).size();
-  if (resources.size() > max_crawled_resources + 1)
-    exceed(fmt::format("{} resources", max_crawled_resources));
-  if (bytes > 2 * max_crawled_bytes) exceed(fmt::format("{} bytes", max_crawled_bytes));
+  if (resources.size() > most_resources(dialect) + 1)
+    exceed(fmt::format("{} resources", most_resources(dialect)));
+  if (bytes > 2 * most_bytes(dialect)) exceed(fmt::format("{} bytes", most_bytes(dialect)));
 }
 
 }  // namespace weft::control

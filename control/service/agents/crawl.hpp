@@ -7,6 +7,8 @@ namespace weft::control {
 
 inline constexpr std::size_t max_crawled_resources = 2048;
 inline constexpr std::size_t max_crawled_bytes = 8U << 20;
+/// weft's own agents may have so many times as much, for an InfiniBand subnet.
+inline constexpr std::size_t own_agents_allowance = 16;
 inline constexpr unsigned max_crawl_depth = 16;
 inline constexpr std::chrono::seconds max_crawl_time{30};
 
@@ -29,6 +31,6 @@ struct CrawlOrder {
 void crawl(CrawlOrder order, std::function<void(const std::exception_ptr&, Resources)> done);
 
 /// Throws if they exceed what one crawl may bring.
-void check_size(const Resources& resources);
+void check_size(const Resources& resources, Dialect dialect);
 
 }  // namespace weft::control

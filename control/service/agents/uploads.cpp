@@ -188,7 +188,7 @@ void Aggregation::install(Source& source, Resources resources) {
   if (source.foreign()) drop_orphans(resources);
   if (source.rank == 0) source.rank = ++last_rank_;
   if (resources == source.resources) return;
-  check_size(resources);
+  check_size(resources, source.dialect);
   const Resources before = source.resources;
   staff_.atlas.replace(source, std::move(resources));
   offer_own_pools(source);

@@ -4,7 +4,9 @@
 
 namespace weft::control {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Assembly, tenant, name, host, devices, regions, own_regions)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(JobTerms, account, token_digest, hosts, keeps_scratch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Assembly, tenant, name, host, devices, regions, own_regions,
+                                                job)
 
 namespace {
 
@@ -36,8 +38,10 @@ const char* kind_of(const Pool& pool) noexcept {
 }
 
 void Blocks::load(Store& store) {
-  for (const auto& [id, document] : store.load(Store::Kind::assembly))
-    assemblies_[id] = parse_object(document).get<Assembly>();
+  for (const auto& [id, document] : store.load(Store::Kind::assembly)) {
+    const Assembly& assembly = assemblies_[id] = parse_object(document).get<Assembly>();
+    if (assembly.job) jobs_by_token_[assembly.job.token_digest] = id;
+  }
   shop_.estate.on_promotion = [this](const std::string& before, const std::string& now) {
     for (auto [id, assembly] : std::map(assemblies_)) {
       if (assembly.regions.erase(before) == 0) continue;
@@ -108,9 +112,18 @@ void Blocks::put(const std::string& id, const std::optional<Assembly>& assembly)
                        : known   ? messages::changed
                                  : messages::created,
                        {}, subject);
-  if (assembly) return shop_.journal.put(Store::Kind::assembly, id, to_text(assemblies_[id] = *assembly));
-  assemblies_.erase(id);
-  shop_.journal.erase(Store::Kind::assembly, id);
+  if (assembly) {
+    if (assembly->job) jobs_by_token_[assembly->job.token_digest] = id;
+    shop_.journal.put(Store::Kind::assembly, id, to_text(assemblies_[id] = *assembly));
+  } else {
+    jobs_by_token_.erase(assemblies_.extract(id).mapped().job.token_digest);
+    shop_.journal.erase(Store::Kind::assembly, id);
+  }
+}
+
+std::string Blocks::job_with(const std::string& token_digest) const {
+  const auto found = jobs_by_token_.find(token_digest);
+  return found == jobs_by_token_.end() ? "" : found->second;
 }
 
 std::vector<std::string> Blocks::list(const Principal& who, std::string_view state) const {
@@ -218,6 +231,13 @@ Json Blocks::show_system(const std::string& id, const Assembly& assembly) const 
                {"Status", {{"State", "Enabled"}, {"Health", whole ? "OK" : "Warning"}}},
                {"Links", {{"ResourceBlocks", links_to(paths)}}},
                {"Oem", weft_oem("ComputerSystem", {{"Tenant", assembly.tenant}})}});
+  if (assembly.job) {
+    body["Oem"]["Weft"]["Job"] = {{"Account", assembly.job.account},
+                                  {"Hosts", assembly.job.hosts},
+                                  {"KeepScratch", assembly.job.keeps_scratch}};
+    body["Actions"]["Oem"]["#Weft.RenewJob"]["target"] = uri::action(path, "RenewJob");
+    return body;
+  }
   for (const std::string action : {"ComputerSystem.AddResourceBlock", "ComputerSystem.RemoveResourceBlock"})
     body["Actions"]['#' + action]["target"] = uri::child(path + "/Actions", action);
   return body;

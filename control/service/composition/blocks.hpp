@@ -20,6 +20,17 @@ struct Workshop {
   Tasks& tasks;
 };
 
+/// What makes a system a job's: it lasts while it is renewed, and has a token of its own.
+struct JobTerms {
+  std::string account{};  ///< that composed it; empty unless the system is a job's
+  std::string token_digest{};
+  std::set<std::string> hosts{};  ///< that it runs on, in lower case
+  bool keeps_scratch = false;     ///< whether its scratch outlasts it
+
+  bool operator==(const JobTerms&) const = default;
+  explicit operator bool() const noexcept { return !account.empty(); }
+};
+
 /// A composed system.
 struct Assembly {
   std::string tenant{};
@@ -28,6 +39,7 @@ struct Assembly {
   std::map<std::string, std::string> devices{};  ///< by block, the zone that joins each to the host
   std::set<std::string> regions{};               ///< chunks, some of which may have been released since
   std::set<std::string> own_regions{};           ///< those that were made for it, and go with it
+  JobTerms job{};
 
   bool operator==(const Assembly&) const = default;
   bool has(const std::string& block) const { return block == host || devices.contains(block); }
@@ -70,7 +82,12 @@ class Blocks {
   /// None removes it.
   void put(const std::string& id, const std::optional<Assembly>& assembly);
 
+  /// The Id of the job's system that has this token, or empty.
+  std::string job_with(const std::string& token_digest) const;
+
   std::map<std::string, Claim> claims;
+  /// Carries out what follows from the systems' hosts, and then runs `done`.
+  std::function<void(const Loop::Task& done)> settle_hosts;
 
   /// `state` is "Free", "Active", or empty for both.
   std::vector<std::string> list(const Principal& who, std::string_view state) const;
@@ -85,6 +102,7 @@ class Blocks {
 
   Workshop shop_;
   std::map<std::string, Assembly> assemblies_;
+  std::map<std::string, std::string> jobs_by_token_;
 };
 
 /// "memory", "persistent" or "block".

@@ -34,12 +34,12 @@ struct Build : std::enable_shared_from_this<Build> {
   }
 
   void make_chunk(const Chunk& chunk, const Loop::Task& next) {
-    shop.estate.home_of(chunk).agent->order(
-        shop.estate.chunk_call(chunk, ""), [this, next, pool = chunk.pool](const Answer& answer) {
-          if (!answer.ok() && !error)
-            error = std::make_exception_ptr(error_of(answer, "the agent of " + pool));
-          next();
-        });
+    shop.estate.order(chunk, shop.estate.chunk_call(chunk, ""),
+                      [this, next, pool = chunk.pool](const Answer& answer) {
+                        if (!answer.ok() && !error)
+                          error = std::make_exception_ptr(error_of(answer, "the agent of " + pool));
+                        next();
+                      });
   }
 
   void make_zone(const std::string& path, const Plan::Zone& zone, const Loop::Task& next) {
@@ -97,14 +97,30 @@ struct Build : std::enable_shared_from_this<Build> {
         for (const auto& [block, zone] : before->second.devices) {
           if (!system || !system->has(block)) doom(zone, countdown);
         }
+        if (before->second.job.keeps_scratch) disconnect_job(before->second, countdown);
       }
       blocks.put(id, system);
     }
     for (const std::string& id : plan.released) {
       if (Chunk* const chunk = ledger().find(id)) shop.estate.retire(*chunk, ending::released);
+      shop.estate.release_absentee(id);
     }
     with_commit();
     erase_released(countdown.hold());
+    if (!plan.systems.empty()) blocks.settle_hosts(countdown.hold());
+  }
+
+  /// From what outlasts it.
+  void disconnect_job(const Assembly& system, const Countdown& countdown) {
+    const std::string prefix = Principal{.tenant = system.tenant, .job = system.name}.request_prefix();
+    for (const std::string& id : system.regions) {
+      const Chunk* const chunk = ledger().find(id);
+      if (chunk == nullptr) continue;
+      for (const std::string& lease : std::set(chunk->leases)) {
+        if (Holding& held = *shop.estate.leases().find(lease); held.request.starts_with(prefix))
+          shop.estate.end(held, ending::released, countdown.hold());
+      }
+    }
   }
 
   /// If the commit fails, all of it waits for the next. Only then may a released region's data go.

@@ -51,6 +51,7 @@ Response stanza_refusal(const std::exception_ptr& thrown, const Json& request, s
 Composition::Composition(const Workshop& shop, Router& router)
     : shop_(shop), blocks_(shop), reservations_(shop, blocks_, router) {
   router.show(uri::composition, [&router](const Look&) { return show_service(router); });
+  router.open_to_jobs();
   for (const auto& [name, state] :
        {std::pair{"ResourceBlocks", ""}, {"FreePool", "Free"}, {"ActivePool", "Active"}}) {
     router.show(uri::child(uri::composition, name), [this, wanted = state](const Look& look) {
@@ -58,15 +59,14 @@ Composition::Composition(const Workshop& shop, Router& router)
     });
   }
   router.show(Blocks::path_of("*"), [this](const Look& look) { return blocks_.show(look.id, look.who); });
-  router.add({"POST", uri::compose, {configure_manager}, std::bind_front(&Composition::compose, this)});
+  router.add({"POST", uri::compose, {configure_components}, std::bind_front(&Composition::compose, this)});
   add_system_routes(router);
+  add_job_routes(router);
 }
 
 void Composition::add_system_routes(Router& router) {
   const std::string member = uri::child(uri::systems, "*");
-  const auto composed = [this](const Look& look) {
-    return blocks_.assemblies().contains(look.id) && look.who.sees(blocks_.assemblies().at(look.id).tenant);
-  };
+  const auto composed = std::bind_front(&Composition::is_system, this);
   router.show(uri::systems, [this](const Look& look) {
     View view = collection_of(look, "ComputerSystemCollection", blocks_.assemblies(),
                               [&](const Assembly& one) { return look.who.sees(one.tenant); });
@@ -76,15 +76,13 @@ void Composition::add_system_routes(Router& router) {
   router.add({.method = "GET", .pattern = member, .applies = composed, .show = [this](const Look& look) {
                 return blocks_.show_system(look.id, blocks_.assemblies().at(look.id));
               }});
-  router.add({"DELETE",
-              member,
-              {configure_components},
-              [this](const Visit& visit) {
-                const Json stanza = {{"StanzaType", "DecomposeSystem"}, {"Request", link_to(visit.path)}};
-                change_system(visit, [manifest = Json({{"Stanzas", Json::array({stanza})}})](
-                                         Planner& planner) { return planner.read(Fields(manifest)); });
-              },
-              composed});
+  router.add(
+      {"DELETE",
+       member,
+       {configure_components},
+       [this](const Visit& visit) { decompose(visit.id, shop_.tasks.allow(visit, "Change " + visit.path)); },
+       composed});
+  router.open_to_jobs();
   for (const bool add : {true, false}) {
     router.add({"POST",
                 fmt::format("{}/Actions/ComputerSystem.{}ResourceBlock", member, add ? "Add" : "Remove"),
@@ -92,11 +90,18 @@ void Composition::add_system_routes(Router& router) {
                 [this, add](const Visit& visit) {
                   const Json json = visit.body();
                   Fields(json).allow_only({"ResourceBlock"});
-                  change_system(visit, [add, id = visit.id, block = Fields(json).link("ResourceBlock")](
-                                           Planner& planner) { return planner.resize(id, block, add); });
+                  change_system(visit.id, shop_.tasks.allow(visit, "Change " + visit.path),
+                                [add, id = visit.id, block = Fields(json).link("ResourceBlock")](
+                                    Planner& planner) { return planner.resize(id, block, add); });
                 },
                 composed});
   }
+}
+
+bool Composition::is_system(const Look& look) const {
+  const auto found = blocks_.assemblies().find(look.id);
+  return found != blocks_.assemblies().end() && look.who.sees(found->second.tenant) &&
+         (look.who.job.empty() || look.who.job == found->second.name);
 }
 
 void Composition::load(Store& store) {
@@ -114,6 +119,7 @@ bool Composition::serves(const std::string& tenant) const {
 
 void Composition::compose(const Visit& visit) {
   Json request = visit.body();
+  if (!visit.who.meets({configure_manager}) && !is_only_a_job(request)) refuse_privilege({configure_manager});
   const Fields body(request);
   body.allow_only({"RequestFormat", "RequestType", "Manifest", "ReservationId"});
   if (body.text("RequestFormat") != "Manifest") refuse_value("RequestFormat", "Manifest");
@@ -128,24 +134,27 @@ void Composition::compose(const Visit& visit) {
   if (!body.has("ReservationId")) body.object("Manifest");
 
   in_turn(visit.who.tenant, shop_.tasks.allow(visit, type + " a manifest"),
-          [=, this, tenant = visit.who.tenant](const Reply& reply) {
-            type == "Apply" ? apply(tenant, request, reply)
-                            : reply(json_response(preview(tenant, request, type == "PreviewReserve")));
+          [=, this, who = visit.who](const Reply& reply) {
+            type == "Apply" ? apply(who, request, reply)
+                            : reply(json_response(preview(who, request, type == "PreviewReserve")));
           });
 }
 
 /// A preview tells of every stanza that would fail, and so is no refusal itself.
-Json Composition::preview(const std::string& tenant, const Json& request, bool reserve) {
+Json Composition::preview(const Principal& who, const Json& request, bool reserve) {
+  const std::string& tenant = who.tenant;
   const std::string text = to_text(request.at("Manifest"));
   if (reserve) reservations_.check_room(tenant, text);
-  const Plan plan = Planner(shop_, blocks_, tenant).read(Fields(request).object("Manifest"));
+  const Plan plan =
+      Planner(shop_, blocks_, tenant).on_behalf_of(who.account).read(Fields(request).object("Manifest"));
   if (reserve) check(plan, request);
   Json answer = with_responses(request, plan);
   reserve ? void(answer["ReservationId"] = reservations_.add(text, plan)) : discard(plan);
   return answer;
 }
 
-void Composition::apply(const std::string& tenant, Json request, const Reply& reply) {
+void Composition::apply(const Principal& who, Json request, const Reply& reply) {
+  const std::string& tenant = who.tenant;
   const std::string reservation = Fields(request).text_or("ReservationId", "");
   const Loop::Task restore = [=, this] {
     if (reservations_.all().contains(reservation)) reservations_.restore(reservation);
@@ -158,7 +167,9 @@ void Composition::apply(const std::string& tenant, Json request, const Reply& re
   }
   Plan plan;
   try {
-    plan = Planner(shop_, blocks_, tenant, pools).read(Fields(request).object("Manifest"));
+    plan = Planner(shop_, blocks_, tenant, pools)
+               .on_behalf_of(who.account)
+               .read(Fields(request).object("Manifest"));
     check(plan, request);
   } catch (...) {
     restore();
@@ -176,9 +187,17 @@ void Composition::apply(const std::string& tenant, Json request, const Reply& re
       });
 }
 
-void Composition::change_system(const Visit& visit, const std::function<Plan(Planner&)>& plan_it) {
-  const std::string tenant = blocks_.assemblies().at(visit.id).tenant;
-  in_turn(tenant, shop_.tasks.allow(visit, "Change " + visit.path), [=, this](const Reply& reply) {
+void Composition::decompose(const std::string& id, const Reply& reply) {
+  const Json stanza = {{"StanzaType", "DecomposeSystem"}, {"Request", link_to(uri::child(uri::systems, id))}};
+  change_system(id, reply, [manifest = Json({{"Stanzas", Json::array({stanza})}})](Planner& planner) {
+    return planner.read(Fields(manifest));
+  });
+}
+
+void Composition::change_system(const std::string& id, const Reply& told,
+                                const std::function<Plan(Planner&)>& plan_it) {
+  const std::string tenant = blocks_.assemblies().at(id).tenant;
+  in_turn(tenant, told, [=, this](const Reply& reply) {
     Planner planner(shop_, blocks_, tenant);
     Plan plan = plan_it(planner);
     if (plan.steps.front().error) std::rethrow_exception(plan.steps.front().error);
@@ -190,7 +209,7 @@ void Composition::change_system(const Visit& visit, const std::function<Plan(Pla
   });
 }
 
-void Composition::in_turn(const std::string& tenant, const Reply& reply, const Job& job) {
+void Composition::in_turn(const std::string& tenant, const Reply& reply, const Change& change) {
   std::deque<Loop::Task>& turns = turns_[tenant];
   if (turns.size() > max_waiting)
     return reply(refusal(503, "ServiceTemporarilyUnavailable", Errc::service_unavailable,
@@ -200,7 +219,7 @@ void Composition::in_turn(const std::string& tenant, const Reply& reply, const J
     reply(response);
     shop_.loop.post([=, this] { start_next(tenant); });
   };
-  turns.emplace_back([=] { attempt(then_next, [&] { job(then_next); }); });
+  turns.emplace_back([=] { attempt(then_next, [&] { change(then_next); }); });
   if (turns.size() == 1) turns.front()();
 }
 

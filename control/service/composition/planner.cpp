@@ -136,8 +136,8 @@ Plan::Step Planner::decompose_region(const Fields& request) {
 }
 
 /// What is there already is never replaced, since it may hold data.
-Chunk& Planner::provide(Wish wish) {
-  LeaseRequest& request = wish.request;
+Chunk& Planner::provide(Demand demand) {
+  LeaseRequest& request = demand.request;
   if (request.name.empty())
     base::fail(Errc::invalid_argument, "the region has no name; give it a Name, or its stanza a StanzaId");
   mention("region", request.name);
@@ -160,8 +160,8 @@ Chunk& Planner::provide(Wish wish) {
     base::fail(Errc::limit_exceeded, "the manifest exceeds the limit of {} new parts", max_parts);
   request.keep = true;
   if (pools_.contains(request.name)) request.pool = pools_.at(request.name);
-  Chunk& chunk =
-      ledger.reserve({.request = request, .tenant = plan_.tenant, .initiators = std::move(wish.initiators)});
+  demand.tenant = plan_.tenant;
+  Chunk& chunk = ledger.reserve(demand);
   chunk.state = Chunk::State::reserved;
   plan_.made.push_back(chunk.id);
   return chunk;

@@ -38,17 +38,18 @@ class Planner {
           std::map<std::string, std::string> pools = {})
       : shop_(shop), blocks_(blocks), pools_(std::move(pools)), plan_{std::move(tenant)} {}
 
+  /// Whose the jobs are that it plans.
+  Planner& on_behalf_of(std::string account) {
+    account_ = std::move(account);
+    return *this;
+  }
+
   /// A stanza that cannot be done has its step's error set. The caller gives the plan's chunks back, or makes
   /// them.
   Plan read(const Fields& manifest);
   Plan resize(const std::string& system, const std::string& block_path, bool add);
 
  private:
-  struct Wish {
-    LeaseRequest request;
-    std::vector<std::string> initiators{};
-  };
-
   template <class Work>
   void take_step(const Work& work);
   Plan::Step read_stanza(const Fields& stanza);
@@ -56,7 +57,7 @@ class Planner {
   // Regions.
   Plan::Step compose_region(const Fields& request, const std::string& stanza);
   Plan::Step decompose_region(const Fields& request);
-  Chunk& provide(Wish wish);
+  Chunk& provide(Demand demand);
   Chunk& own_region(const std::string& name) const;
   bool is_new(const Chunk& chunk) const;
   void mention(const char* kind, const std::string& name);
@@ -76,9 +77,15 @@ class Planner {
   Plan::Step settle(const std::string& id, Assembly system);
   Assembly present(const std::string& id) const;
 
+  // Jobs, in planner_jobs.cpp.
+  Plan::Step compose_job(const std::string& id, Assembly system, const Fields& request);
+  /// The pool of each stripe. None if it is for the composer to find one, or to say why it cannot.
+  std::vector<std::string> stripe_pools(Demand demand) const;
+
   Workshop shop_;
   const Blocks& blocks_;
   std::map<std::string, std::string> pools_;
+  std::string account_;
   Plan plan_;
   mutable std::map<std::string, std::map<std::string, std::string>> initiators_;  // by fabric and host
   std::set<std::pair<std::string, std::string>> mentioned_;

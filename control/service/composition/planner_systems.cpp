@@ -60,12 +60,13 @@ Plan::Step Planner::compose_system(const Fields& request, const std::string& sta
   request.allow_only(
       {"Name", "Description", "SystemType", "Links", "Processors", "Memory", "Storage", "Oem"});
   request.object_or_empty("Links").allow_only({"ResourceBlocks"});
-  request.oem_or_empty().allow_only({"Regions"});
+  request.oem_or_empty().allow_only({"Regions", "Job"});
   Assembly system{plan_.tenant, request.text_or("Name", stanza)};
   if (!is_identifier(system.name))
     refuse_value("Name", "1 to 64 letters, digits, dots, dashes and underscores, or else the StanzaId must");
   mention("system", system.name);
   const std::string id = Blocks::system_id(plan_.tenant, system.name);
+  if (request.oem_or_empty().has("Job")) return compose_job(id, std::move(system), request);
   system.own_regions = present(id).own_regions;
 
   for (const std::string& link : request.object_or_empty("Links").links("ResourceBlocks"))
@@ -86,7 +87,8 @@ Plan::Step Planner::decompose_system(const Fields& request) {
   const Assembly system = present(id);
   if (system.tenant != plan_.tenant) return {.gone = {{"Name", request.text_or("Name", "")}}};
   mention("system", system.name);
-  if (!std::all_of(system.own_regions.begin(), system.own_regions.end(),
+  if (!system.job &&
+      !std::all_of(system.own_regions.begin(), system.own_regions.end(),
                    [&](const std::string& chunk) { return shop_.estate.ledger().find(chunk) != nullptr; }))
     base::fail(Errc::service_unavailable,
                "a region of the system is in a pool whose agent is not running; start that again");
@@ -98,8 +100,12 @@ Plan::Step Planner::decompose_system(const Fields& request) {
 void Planner::release_own_regions() {
   for (Plan::Step& step : plan_.steps) {
     if (step.gone.is_null()) continue;
-    for (const std::string& id : present(step.subject).own_regions) {
-      const std::string& name = shop_.estate.ledger().find(id)->name;
+    const Assembly system = present(step.subject);
+    for (const std::string& id : system.own_regions) {
+      const Chunk* const chunk = shop_.estate.ledger().find(id);
+      const std::string& name =
+          chunk != nullptr ? chunk->name : shop_.estate.ledger().absentees().at(id).name;
+      if (system.job.keeps_scratch && name.starts_with(system.name + ".scratch")) continue;
       if (system_with(id) != nullptr || mentioned_.contains({"region", name})) continue;
       plan_.released.insert(id);
       step.gone["Oem"]["Weft"]["Released"].push_back(name);
@@ -166,7 +172,7 @@ void Planner::provide_memory(Assembly& system, const Fields& request) {
   std::size_t count = 0;
   const auto add = [&](LeaseRequest wanted) {
     wanted.name = fmt::format("{}.{}{}", system.name, wanted.block ? "drive" : "memory", count++);
-    const Chunk& chunk = provide({wanted, initiators});
+    const Chunk& chunk = provide({.request = wanted, .initiators = initiators});
     system.regions.insert(chunk.id);
     if (is_new(chunk)) system.own_regions.insert(chunk.id);
   };
@@ -200,6 +206,9 @@ bool Planner::is_free(const std::string& block, const Assembly& before) const {
 /// Claims what is new to the system, and plans a zone for each device that has none.
 Plan::Step Planner::settle(const std::string& id, Assembly system) {
   const Assembly before = present(id);
+  if (before.job)
+    base::fail(Errc::busy, "the system {} is a running job's, and is not changed; choose another name",
+               before.name);
   std::erase_if(system.own_regions,
                 [&](const std::string& chunk) { return !system.regions.contains(chunk); });
   const auto claim = [&](const std::string& block) {

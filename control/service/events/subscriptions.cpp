@@ -123,6 +123,7 @@ void Subscriptions::add_routes(Router& router) {
               .pattern = uri::event_stream,
               .handle = std::bind_front(&Subscriptions::open_stream, this),
               .served_type = "text/event-stream"});
+  router.open_to_jobs();
 }
 
 Subscriptions::Subscriber Subscriptions::read(const std::string& id, const std::string& account,
@@ -204,6 +205,7 @@ void Subscriptions::open_stream(const Visit& visit) {
                         .filter = query.contains("$filter") ? Filter::of_query(query["$filter"]) : Filter(),
                         .next = chronicle_.next_id(),
                         .holder = query["holder"].substr(0, 64)};
+  if (!visit.who.job.empty() && subscriber.holder.empty()) refuse_job();
   if (const std::string last = visit.request.header("last-event-id"); !last.empty()) {
     std::uint64_t seen = 0;
     std::from_chars(last.data(), last.data() + last.size(), seen);

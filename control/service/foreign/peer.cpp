@@ -86,7 +86,7 @@ void Peer::send(const std::string& method, const std::string& path, const Json& 
   agent_->ask(
       {.method = method, .path = path, .body = body.is_null() ? "" : to_text(body), .once = method == "POST"},
       [*this, done](const Answer& answer) {
-        const std::string monitor = answer.status == 202 ? path_in(answer.location) : "";
+        const std::string monitor = answer.status == 202 ? path_in(answer.header("location")) : "";
         monitor.empty() ? done(answer) : await_task(monitor, max_task_polls, done);
       });
 }
@@ -116,7 +116,7 @@ void Peer::create(const Place& place, Json body,
              dialect_ == Dialect::stock_server && !place.manager.empty() && manager_of(made).empty();
          if (answer.status != 202 && answer.ok() && !stranded) {
            if (!made.contains("@odata.type")) made = body;
-           if (const std::string location = path_in(answer.location); !location.empty())
+           if (const std::string location = path_in(answer.header("location")); !location.empty())
              made["@odata.id"] = location;
            if (!is_agents_path(lenient::link(made)) || type_of(made).ends_with("Collection") ||
                (dialect_ != Dialect::standard && uri::parent(lenient::link(made)) != uri::parent(place.path)))

@@ -32,10 +32,12 @@ struct Type {
 };
 
 constexpr std::string_view pool =
-    "Pool Block:flag Foreign:flag Available:flag Draining:flag SizeBytes:int FreeBytes:int SetAsideBytes:int "
+    "Pool Block:flag Foreign:flag Available:flag Draining:flag Asleep:flag SizeBytes:int FreeBytes:int "
+    "SetAsideBytes:int "
     "Host HostName "
     "Node:int "
-    "LatencyNanoseconds:int BandwidthMiBPerSecond:int Endpoint:link Persistent:flag Device GranuleBytes:int "
+    "LatencyNanoseconds:int BandwidthMiBPerSecond:int Endpoint:link Chassis:link Persistent:flag Device "
+    "GranuleBytes:int "
     "Tenant "
     "Trusted:text* Initiators:text* Nonstandard:any";
 constexpr std::string_view chunk =
@@ -49,11 +51,13 @@ constexpr std::string_view demand =
 
 constexpr Type extensions[] = {
     {"AggregationSource", "Kind Account PublicKey Pools:text* Unsettled:text*"},
-    {"ComputerSystem", "Tenant Regions:text* Released:text* Change"},
+    {"ComputerSystem", "Tenant Regions:text* Released:text* Change Job:Job"},
     {"Connection",
      "Pool Tenant Keep:flag TermMilliseconds:int ExpiresInMilliseconds:int Descriptor Uncleared:flag "
      "Epoch:int CopiesLost:int LacksCopy:flag"},
+    {"Endpoint", "PortGUID LID:int IPoIBClientIdentifier LinkState HostName"},
     {"EventRecord", "Token PublicKey"},
+    {"Fabric", "Fault"},
     {"Foreign", "Nonstandard:any"},
     {"LogEntry", "Tenant Address"},
     {"ManagerAccount", "Tenant Revision:int"},
@@ -65,10 +69,14 @@ constexpr Type extensions[] = {
     {"ResourceBlock", "Resource:link Pool Size SizeBytes:int FreeBytes:int Kind Policy Grants:Grant* Change"},
     {"ServiceRoot", "Tenants:link"},
     {"StoragePool", pool},
+    {"Switch", "NodeGUID LID:int"},
     {"Volume", chunk},
 };
 
 constexpr Type parts[] = {{"Grant", "Tenant ReadOnly:flag"},
+                          {"Job",
+                           "Account Hosts:text* KeepScratch:flag TokenDigest MemoryBytes:int "
+                           "ScratchBytes:int Host HostNodes:int* Initiators:text*"},
                           {"Sizes", "MemoryBytes:int PersistentBytes:int BlockBytes:int"}};
 
 constexpr Type actions[] = {
@@ -79,6 +87,7 @@ constexpr Type actions[] = {
     {"DrainStatus", "Pool"},
     {"Explain", demand},
     {"Find", "Name Tenant"},
+    {"FindStripes", "Name"},
     {"Grant", "Name Tenant ReadOnly:flag"},
     {"ListChunks", "After"},
     {"ListPools", "After"},
@@ -178,19 +187,23 @@ std::string weft_schema() {
         name);
   };
   std::string text(opening);
-  for (const auto& [type, version] :
-       {std::pair{"Resource", "v1_0_0"}, {"CompositionService", "v1_0_0"}, {"ManagerAccount", "v1_1_0"}})
+  for (const auto& [type, version] : {std::pair{"Resource", "v1_0_0"},
+                                      {"CompositionService", "v1_0_0"},
+                                      {"ManagerAccount", "v1_1_0"},
+                                      {"ComputerSystem", "v1_0_0"}})
     text += standard_reference(type, {type, fmt::format("{}.{}", type, version)});
 
   text += schema_opening("Weft");
   text += declare_action({"Acquire", fmt::format("RequestId Holder Name Keep:flag {}", demand)});
   for (const Type& action : actions) text += declare_action(action);
   text += declare_action({"IssueToken", ""}, "ManagerAccount");
+  text += declare_action({"RenewJob", "KeepScratch:flag"}, "ComputerSystem");
 
   text += next_schema("Weft.v1_0_0");
   for (const Type& type : extensions) text += declare("ComplexType", type, "Resource.OemObject");
   for (const Type& type : parts) text += declare("ComplexType", type, "");
-  text += declare("EntityType", {"Tenant", "Quota:Sizes Used:Sizes Regions:int"}, "Resource.v1_0_0.Resource");
+  text += declare("EntityType", {"Tenant", "Quota:Sizes Used:Sizes Regions:int PartitionKey:int"},
+                  "Resource.v1_0_0.Resource");
   text += declare("EntityType", {"Item", ""}, "Resource.v1_0_0.Resource");
   text += declare("EntityType", {"TenantCollection", "Members:link*"}, "Resource.v1_0_0.ResourceCollection");
 

@@ -83,6 +83,8 @@ std::string Router::methods_at(Look look, bool shown) const {
 void Router::serve(const Route* route, const Visit& visit) const {
   if (visit.who.account.empty() && (route == nullptr || route->need.privilege != no_privilege))
     refuse_credentials();
+  if (!visit.who.job.empty() && route != nullptr && !route->for_jobs && route->need.privilege != no_privilege)
+    refuse_job();
   check_headers(visit.request, route != nullptr ? route->served_type : "application/json");
   if (route == nullptr) {
     Look look = visit.look();
@@ -103,6 +105,7 @@ void Router::get(const Route& route, const Visit& visit) const {
   const Query query(visit.request);
   View found = route.show(visit);
   if (found.body.is_null()) refuse_missing(visit.path);
+  if (!visit.who.job.empty() && query.expands()) refuse_job();
   const Json body =
       query.apply(std::move(found), [&](const std::string& path) { return view(path, visit.who); });
   Response response = with_tag(resource_response(body, methods_at(visit.look(), true)), body);
@@ -132,6 +135,13 @@ void refuse_privilege(Need need) {
       refusal(403, "InsufficientPrivilege", Errc::denied,
               fmt::format("this account may not do that; use one with the role {}{}", fmt::join(able, " or "),
                           need.site ? fmt::format(", of the tenant {}", site_tenant) : "")));
+}
+
+void refuse_job() {
+  refuse(
+      refusal(403, "InsufficientPrivilege", Errc::denied,
+              "a job's token reaches only the job's own regions; attach to `memory` or `scratch`, or do this "
+              "outside the job"));
 }
 
 Json tagged(Json resource) {

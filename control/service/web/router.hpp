@@ -65,11 +65,15 @@ class Router {
     enum class Effect { changes, leases, reads } effect = Effect::changes;
     const char* served_type = "application/json";
     Show show{};
+    bool for_jobs = false;
   };
 
   /// GET and HEAD. The first whose pattern matches is asked.
   void show(std::string pattern, Show show, Need need = {});
   void add(Route route) { routes_.push_back(std::move(route)); }
+  /// Lets a job's token use the route that was added last, whose handler must then keep it to what is the
+  /// job's.
+  void open_to_jobs() { routes_.back().for_jobs = true; }
 
   const std::vector<Route>& routes() const noexcept { return routes_; }
   View view(const std::string& path, const Principal& who) const;
@@ -87,6 +91,7 @@ class Router {
 };
 
 [[noreturn]] void refuse_privilege(Need need);
+[[noreturn]] void refuse_job();
 
 /// Adds @odata.etag.
 Json tagged(Json resource);

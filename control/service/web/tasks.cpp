@@ -45,7 +45,8 @@ Reply Tasks::allow(const Visit& visit, const std::string& name) {
     tasks_.emplace(id, waiting);
     reply(pending(id, *waiting));
   };
-  at_once ? announce() : loop_.after(patience, announce);
+  // A job's token could not read the task.
+  if (visit.who.job.empty()) at_once ? announce() : loop_.after(patience, announce);
   return [task, reply = visit.reply](const Response& response) {
     if (task->response) return;
     task->response = response;

@@ -2,6 +2,7 @@
 #include "transports/nvme/host/driver.hpp"
 
 #include "transports/nvme/host/controller.hpp"
+#include "transports/nvme/host/steps.hpp"
 
 namespace weft::nvme {
 namespace {
@@ -13,37 +14,6 @@ constexpr std::uint64_t max_discard_bytes = std::uint64_t{1} << 30;
 base::Status status_of(const Completion& completion) noexcept {
   if (completion.code() == Code::write_protected) return WEFT_ERROR_READ_ONLY;
   return completion.succeeded() ? WEFT_OK : WEFT_ERROR_DEVICE;
-}
-
-const program::Step& step_of(const Task& task) noexcept {
-  return program::chain_of(task.op).steps()[task.step];
-}
-
-bool is_persist(const Task& task) noexcept {
-  return task.bulk ? step_of(task).code == program::Code::persist : task.op.kind == WEFT_OP_PERSIST;
-}
-
-// The executor has found that the step it stopped at is in bounds.
-void begin_step(Task& task) noexcept {
-  using enum program::Code;
-  const program::Step& step = step_of(task);
-  const std::span values = program::chain_of(task.op).values();
-  const std::uint64_t operand = values[step.value_b] + step.b;
-  task.bulk = true;
-  task.write = step.code == put || step.code == store;
-  task.offset = values[step.value_a] + step.a;
-  task.word = step.code == store ? operand : 0;
-  task.buffer =
-      step.has_buffer() ? reinterpret_cast<std::byte*>(step.c) : reinterpret_cast<std::byte*>(&task.word);
-  task.size = step.has_buffer() ? step.b : step.code == persist ? operand : step.type;
-  task.issued = 0;
-}
-
-void end_step(Task& task) noexcept {
-  const program::Step& step = step_of(task);
-  if (step.code == program::Code::load) program::chain_of(task.op).values()[step.result] = task.word;
-  task.bulk = task.touched = false;
-  ++task.step;
 }
 
 }  // namespace
@@ -58,19 +28,10 @@ void Driver::start(Task& task) noexcept {
   review(task);
 }
 
-// Runs a chain up to its next step that needs the namespace.
 void Driver::resume(Task& task) noexcept {
-  program::Chain& chain = program::chain_of(task.op);
-  program::Run run{.steps = chain.steps(), .values = chain.values().data(), .next = task.step};
-  for (; (task.status = program::run({.bounds = bounds_}, run)) == WEFT_OK && run.next != run.steps.size();
-       ++run.next) {
-    task.step = static_cast<std::uint16_t>(run.next);
-    begin_step(task);
-    if (task.size != 0) return review(task);
-  }
-  task.step = static_cast<std::uint16_t>(run.next);
+  if (resume_chain(task, bounds_)) return review(task);
   --tasks_;
-  context_.ended.push(task);
+  ended_.push(task);
 }
 
 // Puts a task in line if it has more to cut, and else moves it on once nothing of it is in flight.
@@ -83,7 +44,7 @@ void Driver::review(Task& task) noexcept {
   if (task.parts != 0) return;
   if (task.status == WEFT_OK && task.bulk) return end_step(task), resume(task);
   --tasks_;
-  context_.ended.push(task);
+  ended_.push(task);
 }
 
 void Driver::flush() noexcept {

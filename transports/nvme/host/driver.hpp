@@ -15,8 +15,9 @@ class Controller;
 /// before anything else. Every command can be repeated, since no other queue writes its blocks.
 class Driver {
  public:
-  Driver(std::shared_ptr<Controller> controller, const program::Bounds& bounds,
-         link::Context& context) noexcept;
+  /// Its tasks end in `ended`.
+  Driver(std::shared_ptr<Controller> controller, const program::Bounds& bounds, link::Context& context,
+         program::TaskList& ended) noexcept;
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
   ~Driver();
@@ -81,6 +82,7 @@ class Driver {
   const std::shared_ptr<Controller> controller_;
   const program::Bounds bounds_;
   link::Context& context_;
+  program::TaskList& ended_;
   IoQueue queue_;
 
   std::size_t tasks_ = 0;

@@ -12,33 +12,6 @@ constexpr std::uint64_t max_gap_bytes = std::uint64_t{16} << 10;
 // From here on, a copy costs more than a command for the edge does.
 constexpr std::uint64_t large_bytes = std::uint64_t{64} << 10;
 
-/// Walks a task's bytes by rank.
-class Walk {
- public:
-  Walk(const Task& task, std::uint64_t rank) noexcept
-      : whole_(Shape::contiguous(task.size)),
-        layout_(task.bulk ? nullptr : task.op.region_layout),
-        offset_(task.offset),
-        region_(layout_ != nullptr ? layout_->ascending : whole_, rank),
-        origin_(layout_ != nullptr ? layout_->origins : whole_, rank) {}
-
-  std::uint64_t offset() const noexcept { return offset_ + region_.offset(); }
-  /// In the order that the bytes have in the buffer.
-  std::uint64_t position() const noexcept { return origin_.offset(); }
-  std::uint64_t run() const noexcept { return region_.run(); }
-  void skip(std::uint64_t bytes) noexcept {
-    region_.skip_bytes(bytes);
-    origin_.skip_bytes(bytes);
-  }
-
- private:
-  const Shape whole_;
-  const weft_layout* const layout_;
-  const std::uint64_t offset_;
-  Cursor region_;
-  Cursor origin_;
-};
-
 // Takes in runs for as long as they lie within `reach` bytes of the first block.
 Cut gather(const Task& task, const Span& ranks, Walk& walk, std::uint64_t block,
            std::uint64_t reach) noexcept {

@@ -32,6 +32,33 @@ struct Cut {
   std::byte* data = nullptr;
 };
 
+/// Walks a task's bytes by rank.
+class Walk {
+ public:
+  Walk(const program::Task& task, std::uint64_t rank) noexcept
+      : whole_(program::Shape::contiguous(task.size)),
+        layout_(task.bulk ? nullptr : task.op.region_layout),
+        offset_(task.offset),
+        region_(layout_ != nullptr ? layout_->ascending : whole_, rank),
+        origin_(layout_ != nullptr ? layout_->origins : whole_, rank) {}
+
+  std::uint64_t offset() const noexcept { return offset_ + region_.offset(); }
+  /// In the order that the bytes have in the buffer.
+  std::uint64_t position() const noexcept { return origin_.offset(); }
+  std::uint64_t run() const noexcept { return region_.run(); }
+  void skip(std::uint64_t bytes) noexcept {
+    region_.skip_bytes(bytes);
+    origin_.skip_bytes(bytes);
+  }
+
+ private:
+  const program::Shape whole_;
+  const weft_layout* const layout_;
+  const std::uint64_t offset_;
+  program::Cursor region_;
+  program::Cursor origin_;
+};
+
 /// The first cut of those `ranks` of the task's transfer. A write takes in only blocks that it touches, since
 /// others may be another queue's. A read also takes in short gaps.
 Cut plan(const program::Task& task, const Span& ranks, const Rules& rules) noexcept;

@@ -15,11 +15,12 @@ constexpr unsigned max_attempts = 16;
 
 }  // namespace
 
-Driver::Driver(std::shared_ptr<Controller> controller, const program::Bounds& bounds,
-               link::Context& context) noexcept
+Driver::Driver(std::shared_ptr<Controller> controller, const program::Bounds& bounds, link::Context& context,
+               program::TaskList& ended) noexcept
     : controller_(std::move(controller)),
       bounds_(bounds),
       context_(context),
+      ended_(ended),
       cache_losses_seen_(controller_->cache_losses_told) {}
 
 Driver::~Driver() {

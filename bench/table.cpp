@@ -1,0 +1,33 @@
+#include "bench/table.hpp"
+
+#include <fmt/format.h>
+
+namespace weft::bench {
+
+std::string table(const std::vector<Cells>& rows, std::string_view alignment, Format format) {
+  std::string text;
+  if (format == Format::markdown) {
+    for (const Cells& row : rows) {
+      text += fmt::format("| {} |\n", fmt::join(row, " | "));
+      if (&row != &rows.front()) continue;
+      for (const char side : alignment) text += side == 'r' ? "|--:" : "|---";
+      text += "|\n";
+    }
+    return text;
+  }
+  std::vector<std::size_t> widths(alignment.size());
+  for (const Cells& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const Cells& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      text += alignment[i] == 'r' ? fmt::format("{:>{}}  ", row[i], widths[i])
+                                  : fmt::format("{:<{}}  ", row[i], widths[i]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace weft::bench
