@@ -112,7 +112,7 @@ struct DaemonConfig {
   std::chrono::nanoseconds lease_term = std::chrono::seconds(30);
   std::uint64_t max_names = 65536;
   std::optional<std::uint64_t> quota_bytes{};  ///< of each kind, for a tenant that has none of its own
-  PoolPolicy policy = PoolPolicy::nearest;
+  PoolPolicy policy = PoolPolicy::pack;
   std::vector<std::string> sunfish{};      ///< the addresses that may have the reference's habits
   std::vector<std::string> subscribers{};  ///< where events may be sent: HOST, or HOST:PORT
   std::string database{};                  ///< PostgreSQL's address; empty: SQLite

@@ -98,6 +98,7 @@ void add_schedule(CLI::App* command, Arguments& given) {
   add("--jobs", options.jobs, std::size_t{1}, schedule::max_jobs, "To generate")->excludes(trace);
   add("--load", options.load, 0.01, 4.0, "The share of the nodes' time that they ask for")->excludes(trace);
   command->add_option("--seed", options.seed, "Of jobs and faults")->capture_default_str();
+  add("--runs", options.runs, 1U, 1000U, "To average, each with the next seed");
   add("--nodes", model.nodes, 1U, schedule::Model::max_nodes, "Of the cluster");
   command
       ->add_option_function<std::string>(

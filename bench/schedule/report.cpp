@@ -21,7 +21,8 @@ std::vector<std::string> assumptions(const Options& options, const Trace& trace)
   const Model& model = options.model;
   const std::uint64_t local_bytes = Cluster(model, base::PoolPolicy{}).local_bytes();
   return {
-      fmt::format("The trace is {}. The seed is {}.", trace.origin, options.seed),
+      fmt::format("The trace is {}. The figures are means, and the counts sums, over the seeds {} to {}.",
+                  trace.origin, options.seed, options.seed + options.runs - 1),
       fmt::format("There are {} nodes, {} to a rack, and {} racks to a row. Each rack has {} pools. A node "
                   "can map its rack's, "
                   "and reach its row's over the fabric.",
@@ -42,7 +43,7 @@ std::vector<std::string> assumptions(const Options& options, const Trace& trace)
                   100 * Model::rack_slowdown, 100 * Model::row_slowdown, 100 * Model::degraded_slowdown),
       fmt::format("A node or a device fails {} for {:g} h, and its jobs start over, at most {} times. A "
                   "device is degraded {} for "
-                  "{:g} h. No region is moved or mirrored.",
+                  "{:g} h. No region is moved or mirrored, and no device or link runs short of bandwidth.",
                   years(model.years_to_failure), Model::repair_s / 3600, max_restarts,
                   years(model.years_to_degrade), Model::degraded_s / 3600),
       fmt::format("A node draws {:g} W with a job and {:g} W without, a device {:g} W, and memory {:g} W for "
@@ -53,6 +54,17 @@ std::vector<std::string> assumptions(const Options& options, const Trace& trace)
       "Stranded memory is what no job needs and no other could get: in busy nodes, in leases, and in the "
       "pools of rows with no "
       "free node. Shares are means up to the last submission, and energy is counted to the last job's end."};
+}
+
+/// Counts are summed, and the rest averaged.
+void add(Outcome& all, const Outcome& one, unsigned runs) {
+  all.policy = one.policy;
+  for (const auto count : {&Outcome::finished, &Outcome::too_large, &Outcome::restarts})
+    all.*count += one.*count;
+  for (const auto mean :
+       {&Outcome::mean_wait_s, &Outcome::p95_wait_s, &Outcome::mean_turnaround_s, &Outcome::stranded,
+        &Outcome::node_use, &Outcome::memory_use, &Outcome::far, &Outcome::energy_mwh})
+    all.*mean += one.*mean / runs;
 }
 
 Cells cells_of(const Outcome& outcome) {
@@ -75,13 +87,17 @@ Cells cells_of(const Outcome& outcome) {
 
 std::string report(const Options& options, Format format) {
   using enum base::PoolPolicy;
-  const Model& model = options.model;
-  const Trace trace = options.trace_file.empty()
-                          ? generate(options.jobs, model.nodes, options.load, options.seed)
-                          : read_swf(options.trace_file, options.cores_of_node, options.seed);
-  std::vector<Outcome> outcomes{simulate(model, trace, std::nullopt, options.seed)};
-  for (const base::PoolPolicy policy : {nearest, pack, best_fit, spread})
-    outcomes.push_back(simulate(model, trace, policy, options.seed));
+  const std::array<std::optional<base::PoolPolicy>, 5> policies{std::nullopt, nearest, pack, best_fit,
+                                                                spread};
+  std::vector<Outcome> outcomes(policies.size());
+  Trace trace;
+  for (unsigned run = 0; run < options.runs; ++run) {
+    const std::uint64_t seed = options.seed + run;
+    trace = options.trace_file.empty() ? generate(options.jobs, options.model.nodes, options.load, seed)
+                                       : read_swf(options.trace_file, options.cores_of_node, seed);
+    for (std::size_t index = 0; index < policies.size(); ++index)
+      add(outcomes[index], simulate(options.model, trace, policies.at(index), seed), options.runs);
+  }
   const std::string_view chosen = base::name_of(base::DaemonConfig().policy);
   if (format == Format::json) {
     const nlohmann::json all{{"version", 1},

@@ -13,6 +13,7 @@ struct Options {
   std::size_t jobs = 20'000;
   double load = 0.8;
   std::uint64_t seed = 1;
+  unsigned runs = 1;  ///< each with the next seed
 };
 
 /// Of each policy, and of fixed memory.

@@ -71,6 +71,9 @@ void refuse_value(std::string_view name, std::string_view rule) {
 
 Json parse_object(std::string_view text) {
   check_depth(text);
+  // The parser would take it for the end.
+  if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos)
+    base::fail(Errc::malformed, "the body is not JSON in UTF-8: it goes wrong at byte {}", zero + 1);
   Json value;
   try {
     value = Json::parse(text);

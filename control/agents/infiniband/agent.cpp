@@ -11,11 +11,9 @@ namespace {
 constexpr std::size_t max_single_reports = 32;
 
 const base::InfinibandConfig& checked(const base::InfinibandConfig& config) {
-  if (config.partitions_file.empty() || config.opensm_pid_file.empty()) {
+  if (config.partitions_file.empty())
     base::fail(Errc::bad_configuration,
-               "an InfiniBand agent needs OpenSM's files; set partitions_file and opensm_pid_file under "
-               "[infiniband]");
-  }
+               "an InfiniBand agent needs OpenSM's file; set partitions_file under [infiniband]");
   check_partitions_file(config);
   return config;
 }

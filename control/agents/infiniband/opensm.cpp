@@ -15,6 +15,7 @@
 namespace weft::control::infiniband {
 namespace {
 
+namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
@@ -27,19 +28,32 @@ constexpr auto longest_wait = longest_partition_change / 4;
 
 std::string present_text(const std::string& file) {
   std::error_code error;
-  return std::filesystem::exists(file, error) ? base::read_text_file(file, max_file_bytes) : "";
+  return fs::exists(file, error) ? base::read_text_file(file, max_file_bytes) : "";
 }
 
-/// A stale file may name any process, which a hang-up would end.
-void have_opensm_read(const base::InfinibandConfig& config) {
-  pid_t pid = 0;
-  std::string name;
-  if (!(std::ifstream(config.opensm_pid_file) >> pid) ||
-      !(std::ifstream(fmt::format("/proc/{}/comm", pid)) >> name) || name != "opensm") {
-    base::fail(Errc::no_path, "{} names no running OpenSM; start it with --pidfile and --Pconfig {}",
-               config.opensm_pid_file, config.partitions_file);
+bool names_file(const fs::path& process, const std::string& file) {
+  std::ifstream words(process / "cmdline");
+  for (std::string word; std::getline(words, word, '\0');) {
+    if (word.ends_with(file)) return true;
   }
-  if (::kill(pid, SIGHUP) != 0) base::fail_system("signal OpenSM");
+  return false;
+}
+
+/// OpenSM writes a pid file only as a daemon. A stale one may name any process, which a hang-up would end.
+void have_opensm_read(const base::InfinibandConfig& config) {
+  std::string given;
+  std::ifstream(config.opensm_pid_file) >> given;
+  std::error_code ignored;
+  for (const fs::path& process : fs::directory_iterator("/proc", ignored)) {
+    std::string name;
+    if (!(std::ifstream(process / "comm") >> name) || name != "opensm") continue;
+    if (process.filename() != given && !names_file(process, config.partitions_file)) continue;
+    if (::kill(std::stoi(process.filename()), SIGHUP) != 0) base::fail_system("signal OpenSM");
+    return;
+  }
+  base::fail(Errc::no_path,
+             "no OpenSM runs with --Pconfig {}; start it so, or set opensm_pid_file under [infiniband]",
+             config.partitions_file);
 }
 
 }  // namespace

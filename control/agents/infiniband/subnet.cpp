@@ -1,6 +1,7 @@
 #include "control/agents/infiniband/subnet.hpp"
 
 #include <infiniband/ibnetdisc.h>
+#include <infiniband/umad.h>
 
 #include <charconv>
 #include <sstream>
@@ -23,6 +24,17 @@ char* name_or_null(std::string& adapter) { return adapter.empty() ? nullptr : ad
              "cannot reach the InfiniBand subnet; run as root with the module ib_umad, and see `ibstat` and "
              "`adapter` "
              "under [infiniband]");
+}
+
+/// Throws if the port cannot be opened. The libraries leave it to the kernel to end their registrations when
+/// they close it, which ibsim does not do, and it has room for few.
+void prepare_port(const base::InfinibandConfig& config) {
+  std::string adapter = config.adapter;
+  const int port = umad_open_port(name_or_null(adapter), static_cast<int>(config.port));
+  if (port < 0) fail_to_reach();
+  for (int registration = 0; registration < UMAD_CA_MAX_AGENTS; ++registration)
+    umad_unregister(port, registration);
+  umad_close_port(port);
 }
 
 LinkState state_of(ibnd_port_t& port) {
@@ -88,6 +100,7 @@ std::string host_key(std::string_view name) {
 }
 
 Subnet discover(const base::InfinibandConfig& config, Subnet known) {
+  prepare_port(config);
   std::string adapter = config.adapter;
   ibnd_config_t settings{};
   const detail::Handle<ibnd_fabric_t, ibnd_destroy_fabric> fabric(
@@ -114,6 +127,7 @@ Subnet discover(const base::InfinibandConfig& config, Subnet known) {
 
 std::map<Guid, std::set<std::uint16_t>> read_keys(const base::InfinibandConfig& config,
                                                   const std::map<Guid, Endpoint>& ports) {
+  prepare_port(config);
   std::string adapter = config.adapter;
   std::array<int, 2> classes{IB_SMI_CLASS, IB_SMI_DIRECT_CLASS};
   const detail::Handle<ibmad_port, mad_rpc_close_port> source(mad_rpc_open_port(

@@ -35,7 +35,7 @@ Response outage_of(const char* outcome, const std::string& reason) {
 Response response_of(const Answer& answer) {
   if (answer.failure != Answer::Failure::none) {
     return outage_of(answer.unsent ? outage::unsent : outage::unknown,
-                     "the replica that leads does not answer: " + answer.body);
+                     "it cannot relay to the last leader: " + answer.body);
   }
   Response response{answer.status, answer.body, answer.headers};
   std::erase_if(response.headers, [](const auto& header) { return concerns_one_connection(header.first); });
@@ -45,8 +45,7 @@ Response response_of(const Answer& answer) {
 }  // namespace
 
 void Relay::handle(const Request& request, const Reply& reply) {
-  if (request.headers.contains(relay_header)) return reply(outage_of(outage::unsent, "it no longer leads"));
-  if (!leader) return reply(outage_of(outage::unsent, vacancy));
+  if (!leader || request.headers.contains(relay_header)) return reply(outage_of(outage::unsent, vacancy));
   // Anything else would go on from the leader's host and port.
   if (!request.target.starts_with('/')) refuse_missing(request.target);
   probe();

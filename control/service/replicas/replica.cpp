@@ -47,7 +47,8 @@ void Replica::follow() {
               std::max<std::chrono::nanoseconds>(std::min(config.timeout, config.daemon.lease_term / 4), 1s));
   relay.leader = leader_;
   relay.on_silence = [this](const Leader& leader, const std::string& reason) {
-    base::log(base::LogLevel::warning, "the leader at {} does not answer: {}", leader.url, reason);
+    if (!database_failing_)
+      base::log(base::LogLevel::warning, "the leader at {} does not answer: {}", leader.url, reason);
     silent_ = leader;
   };
   loop.listen(setting_.port, setting_.identity, std::bind_front(&Relay::handle, &relay),

@@ -17,10 +17,10 @@ class Cluster : public testing::Test {
     for (std::size_t index = 0; index < 4; ++index) {
       const std::string name = "server" + std::to_string(index);
       const Environment environment = replicas.environment(index % 2);
-      servers.emplace_back(Command{
-          network[network.add(name)].inside(
-              {program("weftd"), "--join", environment.at("WEFT_SERVICE").value(), "--memory", "32M"}),
-          environment});
+      servers.emplace_back(
+          Command{network[network.add(name)].inside(
+                      {program("weftd"), "--join", environment.at("WEFT_SERVICE"), "--memory", "32M"}),
+                  environment});
     }
     for (std::size_t index = 0; index < 32; ++index) {
       if (index % 8 == 0) nodes.push_back(network.add("node" + std::to_string(index / 8)));

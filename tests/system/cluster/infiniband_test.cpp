@@ -14,6 +14,7 @@ namespace weft::control {
 namespace {
 
 using Keys = std::set<unsigned>;
+using test::operator+;  // NOLINT(misc-unused-using-decls): it is used
 using testing::HasSubstr;
 
 constexpr int client_count = 6;
@@ -62,17 +63,14 @@ class Subnet : public testing::Test {
   }
 
   void start_opensm() {
-    opensm.emplace(simulated({"/usr/sbin/opensm", "--Pconfig", folder / "partitions.conf", "--pidfile",
-                              "opensm.pid", "-f", "opensm.log"}));
+    opensm.emplace(
+        simulated({"/usr/sbin/opensm", "--Pconfig", folder / "partitions.conf", "-f", "opensm.log"}));
     ASSERT_TRUE(eventually([&] { return !keys_of(first_client + client_count - 1).empty(); }))
         << opensm->errors();
   }
 
   void write_settings(const std::string& more) const {
-    folder.write(
-        "agent.toml",
-        "[infiniband]\npartitions_file = 'partitions.conf'\nopensm_pid_file = 'opensm.pid'\nsweep = '1s'\n" +
-            more);
+    folder.write("agent.toml", "[infiniband]\npartitions_file = 'partitions.conf'\nsweep = '1s'\n" + more);
   }
 
   /// As the InfiniBand tools see them.
@@ -81,7 +79,7 @@ class Subnet : public testing::Test {
     std::istringstream words(test::run(simulated({"/usr/sbin/smpquery", "-D", "pkeys", route})).out);
     Keys keys;
     for (std::string word; words >> word;) {
-      if (word.starts_with("0x") && word != "0x0000") keys.insert(std::stoul(word, nullptr, 16));
+      if (word.starts_with("0x") && word != "0x0000") keys.insert(std::stoi(word, nullptr, 16));
     }
     return keys;
   }
@@ -204,7 +202,7 @@ TEST_F(Subnet, KeysOutlastRestartsAndAFabricThatHasFailedOpenIsClosedAgain) {
   ASSERT_TRUE(tenants.at("blue").compose("Apply", {joining(1)}).ok());
   const auto health = [&] { return admin.get("/redfish/v1/Fabrics/ib").at("/Status/Health"); };
   EXPECT_TRUE(eventually([&] { return health() == "Critical"; }));
-  EXPECT_THAT(agent->process().errors(), HasSubstr("names no running OpenSM"));
+  EXPECT_THAT(agent->process().errors(), HasSubstr("no OpenSM runs"));
   start_opensm();
   EXPECT_TRUE(eventually([&] {
     return health() == "OK" && keys_of(first_client + 1) == Keys{default_key, key_of("blue")};

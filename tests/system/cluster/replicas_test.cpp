@@ -12,12 +12,13 @@ using namespace std::chrono_literals;
 using test::eventually;
 using test::fails;
 using test::succeeds;
+using test::operator+;  // NOLINT(misc-unused-using-decls): it is used
 using testing::HasSubstr;
 
 base::Config config_of(test::Environment environment) {
-  return {.service = environment["WEFT_SERVICE"].value(),
-          .ca_file = environment["WEFT_CA"].value(),
-          .token = environment["WEFT_TOKEN"].value(),
+  return {.service = environment["WEFT_SERVICE"],
+          .ca_file = environment["WEFT_CA"],
+          .token = environment["WEFT_TOKEN"],
           .timeout = 30s};
 }
 
@@ -73,7 +74,7 @@ TEST_F(TwoReplicas, EventsReachASubscriberOnEitherAlsoAfterAChangeOfLeader) {
     }
     const std::size_t before = replicas.leader();
     replicas[before].kill();
-    EXPECT_NE(replicas.leader(), before);
+    EXPECT_TRUE(eventually([&] { return replicas.leader() != before; }));
     replicas[before].restart();
   }
   // A reader that leaves a follower does not stay on at the leader.

@@ -68,7 +68,7 @@ TEST_F(Stripes, RandomOperationsGiveWhatAnArrayDoes) {
       for (std::uint64_t rank = 0; rank < bytes.size() / block; ++rank)
         ASSERT_TRUE(same_bytes(std::span(bytes).subspan(rank * block, block), place(rank)));
     } else if (round % 12 == 2) {
-      ASSERT_OK(queue.zero(region, offset, extent));
+      ASSERT_OK(queue.execute(Operation::zero(region, offset, extent)));
       copy(std::span(model).subspan(offset), Bytes(extent));
     } else {
       bytes = noise(extent, round);
@@ -97,7 +97,7 @@ TEST_F(Stripes, ChainsAndDeepQueuesCrossThem) {
     ASSERT_OK(queue.prepare(Operation::put(region, at, std::span(bytes).subspan(at, 7001))));
   for (const Completion& completion : finish_all(queue)) ASSERT_OK(completion.error());
   EXPECT_TRUE(same_bytes(std::span<const std::byte>(contents(queue, region)).first(bytes.size()), bytes));
-  EXPECT_OK(queue.discard(region, 5, size - 5));
+  EXPECT_OK(queue.execute(Operation::discard(region, 5, size - 5)));
 }
 
 TEST_F(Stripes, ALostTargetFailsOnlyWhatLiesOnItAndTheEndOfTheJobFailsAll) {
@@ -107,7 +107,7 @@ TEST_F(Stripes, ALostTargetFailsOnlyWhatLiesOnItAndTheEndOfTheJobFailsAll) {
   EXPECT_EQ(fabric.agent(2).process().stop(), 0);
   const std::optional<Event> event = await_event(runtime, Event::Kind::lease_lost);
   ASSERT_TRUE(event);
-  EXPECT_EQ(event->region, region.id());
+  EXPECT_EQ(event->region_id, region.id());
   Bytes bytes(1_MiB);
   int served = 0;
   for (const std::uint64_t offset : {0_MiB, 1_MiB, 2_MiB}) served += queue.get(region, offset, bytes) ? 0 : 1;
