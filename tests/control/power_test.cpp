@@ -93,7 +93,7 @@ TEST_F(ElasticPools, AnotherVendorsChassisIsResetIfItsPoolIsListed) {
   });
   vendor.join(admin);
   ASSERT_TRUE(eventually([&] { return admin.get(box).at("/PowerState") == "Off"; }));
-  EXPECT_TRUE(admin.act("Acquire", {{"RequestId", "r"}, {"SizeBytes", 1}, {"Pool", "Box.1"}}).ok());
+  EXPECT_TRUE(admin.act("Acquire", {{"RequestId", "r"}, {"SizeBytes", 1}, {"Pool", "Box.1"}, {"Initiators", {"a"}}}).ok());
   EXPECT_EQ(vendor.documents().at(box).at("PowerState"), "On");
   EXPECT_EQ(vendor.writes().at(1), "POST " + reset);
   EXPECT_THAT(vendor.writes().at(2), testing::HasSubstr("MemoryChunks"));
