@@ -62,6 +62,10 @@ void HeldJob::read_variables(const base::Fd& output) {
     variables_.emplace_back(line.substr(0, line.find('=')), line.substr(line.find('=') + 1));
 }
 
+void HeldJob::note_failure() const noexcept {
+  [[maybe_unused]] const ssize_t written = ::write(lifeline_.get(), "1", 1);
+}
+
 bool HeldJob::end() noexcept {
   lifeline_.reset();
   int status = 0;

@@ -24,6 +24,8 @@ class HeldJob {
   /// For the job's tasks.
   const Variables& variables() const noexcept { return variables_; }
 
+  /// So that earlier outputs are kept.
+  void note_failure() const noexcept;
   /// Waits for stage-out, and returns whether all went well.
   bool end() noexcept;
   /// In a forked child, which has no part in it.

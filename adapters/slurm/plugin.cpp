@@ -129,6 +129,8 @@ void fork_script() {
   int status = 0;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) std::signal(signal, SIG_IGN);
+  std::signal(SIGPIPE, SIG_IGN);
+  if (status != 0) held->note_failure();
   const bool staged = held->end();
   if (WIFSIGNALED(status)) {
     std::signal(WTERMSIG(status), SIG_DFL);

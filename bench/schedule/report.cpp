@@ -4,14 +4,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.hpp"
 #include "base/units.hpp"
 #include "bench/schedule/simulation.hpp"
 #include "bench/table.hpp"
 
 namespace weft::bench::schedule {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, policy, finished, too_large, restarts, mean_wait_s, p95_wait_s,
-                                   mean_turnaround_s, stranded, node_use, memory_use, far, energy_mwh)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Outcome, policy, finished, too_large, abandoned, restarts, mean_wait_s,
+                                   p95_wait_s, mean_turnaround_s, stranded, node_use, memory_use, far,
+                                   energy_mwh)
 
 namespace {
 
@@ -51,6 +53,8 @@ std::vector<std::string> assumptions(const Options& options, const Trace& trace)
                   "device goes off after {:g} s, and takes {:g} s to wake.",
                   Model::busy_node_watts, Model::idle_node_watts, Model::device_watts, Model::watts_of_gib,
                   Model::power_down_s, Model::wake_s),
+      "A job is not run, and is in no mean, if it is too large, fails too often, or has waited 30 days and "
+      "finds the cluster idle.",
       "Stranded memory is what no job needs and no other could get: in busy nodes, in leases, and in the "
       "pools of rows with no "
       "free node. Shares are means up to the last submission, and energy is counted to the last job's end."};
@@ -59,7 +63,7 @@ std::vector<std::string> assumptions(const Options& options, const Trace& trace)
 /// Counts are summed, and the rest averaged.
 void add(Outcome& all, const Outcome& one, unsigned runs) {
   all.policy = one.policy;
-  for (const auto count : {&Outcome::finished, &Outcome::too_large, &Outcome::restarts})
+  for (const auto count : {&Outcome::finished, &Outcome::too_large, &Outcome::abandoned, &Outcome::restarts})
     all.*count += one.*count;
   for (const auto mean :
        {&Outcome::mean_wait_s, &Outcome::p95_wait_s, &Outcome::mean_turnaround_s, &Outcome::stranded,
@@ -80,7 +84,7 @@ Cells cells_of(const Outcome& outcome) {
           percent(outcome.far),
           fmt::format("{:.1f} MWh", outcome.energy_mwh),
           std::to_string(outcome.restarts),
-          std::to_string(outcome.too_large)};
+          std::to_string(outcome.too_large + outcome.abandoned)};
 }
 
 }  // namespace
@@ -89,6 +93,12 @@ std::string report(const Options& options, Format format) {
   using enum base::PoolPolicy;
   const std::array<std::optional<base::PoolPolicy>, 5> policies{std::nullopt, nearest, pack, best_fit,
                                                                 spread};
+  if (Cluster(options.model, pack).devices().empty()) {
+    base::fail(
+        Errc::invalid_argument,
+        "pools are made in steps of {} for each node, and this leaves them none; raise --pooled or --memory",
+        base::format_size(Model::lease_bytes * Model::devices_of_rack));
+  }
   std::vector<Outcome> outcomes(policies.size());
   Trace trace;
   for (unsigned run = 0; run < options.runs; ++run) {
@@ -109,7 +119,7 @@ std::string report(const Options& options, Format format) {
   }
 
   std::vector<Cells> rows{{"Memory", "Mean wait", "p95 wait", "Turnaround", "Stranded", "Nodes used",
-                           "Memory used", "Off rack", "Energy", "Restarts", "Too large"}};
+                           "Memory used", "Off rack", "Energy", "Restarts", "Not run"}};
   for (const Outcome& outcome : outcomes) rows.push_back(cells_of(outcome));
   return fmt::format(
       "This is a simulation, and no measurement of hardware. The default policy is {}.\n\n{}\nIt assumes:\n- "

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/error.hpp"
+#include "bench/harness/patience.hpp"
 
 namespace weft::bench::schedule {
 namespace {
@@ -36,7 +37,8 @@ class Simulation {
     recur(failure_dice_, cluster_.devices().size(), model_.years_to_failure, &Simulation::fail_device);
     recur(wear_dice_, cluster_.devices().size(), model_.years_to_degrade, &Simulation::degrade_device);
     if (!jobs_.empty()) submit(0);
-    while (outcome_.finished < jobs_.size()) {
+    while (outcome_.finished + outcome_.abandoned < jobs_.size()) {
+      stop_if_interrupted();
       if (events_.empty()) base::fail(Errc::system, "the simulation has a job that can never start");
       const auto event = events_.extract(events_.begin());
       advance_to(event.key());
@@ -94,6 +96,9 @@ class Simulation {
       if ((entry.allocation = cluster_.allocate(entry.job))) {
         start(queue_[place], *entry.allocation);
         queue_.erase(queue_.begin() + static_cast<std::ptrdiff_t>(place));
+      } else if (cluster_.busy_nodes() == 0 && now_s_ - entry.queued_s > hopeless_s) {
+        ++outcome_.abandoned;
+        queue_.erase(queue_.begin() + static_cast<std::ptrdiff_t>(place));
       } else if (place++ == 0 && now_s_ - entry.queued_s > backfill_patience_s) {
         return;
       }
@@ -131,13 +136,14 @@ class Simulation {
   void finish(std::size_t index) {
     stop(index);
     ++outcome_.finished;
+    waits_.push_back(jobs_[index].waited_s);
     outcome_.mean_turnaround_s += now_s_ - jobs_[index].job.submitted_s;
   }
 
   void restart(std::size_t index) {
     ++outcome_.restarts;
-    if (++jobs_[index].restarts > max_restarts) return finish(index);
     stop(index);
+    if (++jobs_[index].restarts > max_restarts) return void(++outcome_.abandoned);
     jobs_[index].queued_s = now_s_;
     queue_.push_front(index);
   }
@@ -177,15 +183,12 @@ class Simulation {
   }
 
   Outcome summary() {
-    if (jobs_.empty()) return outcome_;
-    std::vector<double> waits(jobs_.size());
-    std::transform(jobs_.begin(), jobs_.end(), waits.begin(),
-                   [](const Entry& entry) { return entry.waited_s; });
-    std::sort(waits.begin(), waits.end());
+    if (waits_.empty()) return outcome_;
+    std::sort(waits_.begin(), waits_.end());
     outcome_.mean_wait_s =
-        std::accumulate(waits.begin(), waits.end(), 0.0) / static_cast<double>(waits.size());
-    outcome_.p95_wait_s = waits[waits.size() * 95 / 100];
-    outcome_.mean_turnaround_s /= static_cast<double>(waits.size());
+        std::accumulate(waits_.begin(), waits_.end(), 0.0) / static_cast<double>(waits_.size());
+    outcome_.p95_wait_s = waits_[waits_.size() * 95 / 100];
+    outcome_.mean_turnaround_s /= static_cast<double>(waits_.size());
     outcome_.far /= std::max(leased_bytes_, 1.0);
     return outcome_;
   }
@@ -194,6 +197,7 @@ class Simulation {
   Cluster cluster_;
   Dice node_dice_, failure_dice_, wear_dice_;
   std::vector<Entry> jobs_;
+  std::vector<double> waits_;  // of those that have finished
   std::deque<std::size_t> queue_;
   std::vector<std::size_t> job_on_;  // by node
   std::set<unsigned> broken_nodes_;

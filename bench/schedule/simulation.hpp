@@ -10,12 +10,15 @@ inline constexpr std::size_t backfill_depth = 64;
 inline constexpr double backfill_patience_s = 3600;
 /// A job that is as long as the time between failures would otherwise never end.
 inline constexpr unsigned max_restarts = 8;
+/// Nor would one start that needs more than ever works at once.
+inline constexpr double hopeless_s = 30 * 86400;
 
 /// The shares are means over the time from the first submission to the last.
 struct Outcome {
   std::string policy;
   std::size_t finished = 0;
   std::size_t too_large = 0;
+  std::size_t abandoned = 0;
   std::size_t restarts = 0;
   double mean_wait_s = 0;
   double p95_wait_s = 0;

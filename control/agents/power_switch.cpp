@@ -46,7 +46,12 @@ int spawn(pid_t& child, std::array<const char*, 4> argv) {
 PowerSwitch::PowerSwitch(const base::PoolConfig& pool) : pool_(pool.name), command_(pool.power_command) {
   if (!is_identifier(uri::last_segment(chassis_of(pool_))))
     base::fail(Errc::bad_configuration, "a pool with a power_command has a name of at most 58 characters");
-  switch_on();
+}
+
+void PowerSwitch::switch_all_on(const std::vector<base::PoolConfig>& pools) {
+  for (const base::PoolConfig& pool : pools) {
+    if (!pool.power_command.empty()) PowerSwitch(pool).run("on");
+  }
 }
 
 std::string PowerSwitch::chassis_of(const std::string& pool) {

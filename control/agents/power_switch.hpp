@@ -12,7 +12,10 @@ namespace weft::control {
 /// Thread-safe.
 class PowerSwitch {
  public:
-  /// Switches it on, since nobody knows how the last agent has left it. Throws.
+  /// Before the host's memory is looked at: nobody knows how the last agent has left the pools. Throws.
+  static void switch_all_on(const std::vector<base::PoolConfig>& pools);
+
+  /// Of a pool that is on. Throws.
   explicit PowerSwitch(const base::PoolConfig& pool);
 
   static std::string chassis_of(const std::string& pool);
@@ -36,7 +39,7 @@ class PowerSwitch {
   const std::string pool_;
   const std::string command_;
   std::mutex mutex_;
-  std::atomic<State> state_ = State::unknown;
+  std::atomic<State> state_ = State::on;
 };
 
 }  // namespace weft::control

@@ -232,18 +232,19 @@ class RemoteClient final : public Client {
   /// Repeats the call until it is answered or its time is up, so it must be safe to repeat.
   Answer repeat(Call call) {
     const Clock::time_point deadline = Clock::now() + call.timeout;
-    // A silent replica must leave time for another.
-    const std::chrono::nanoseconds longest_try = call.timeout - (origin_.replicas ? timeout_ * 2 / 3 : 0s);
-    Clock::time_point last_try = deadline;
+    const std::shared_ptr<Replicas>& replicas = origin_.replicas;
+    // A silent replica must leave time for another, which needs the time for committing memory again.
+    if (replicas) call.timeout -= timeout_ * 2 / 3;
+    Clock::time_point last_try = replicas ? Clock::time_point::max() : deadline;
     for (std::chrono::nanoseconds pause = 10ms;;
          pause = std::min<std::chrono::nanoseconds>(2 * pause, 200ms)) {
-      call.timeout = std::min(longest_try, deadline - Clock::now());
+      if (!replicas) call.timeout = deadline - Clock::now();
       Answer answer = caller_.wait(origin_, call);
       if (answer.failure == Failure::none) silent_until_ = Clock::time_point();
       // The time for committing memory is no reason to wait longer for a service that is not there.
       last_try = std::min(last_try, Clock::now() + timeout_);
       const bool passing =
-          answer.failure == Failure::unreachable || (answer.failure == Failure::silent && origin_.replicas);
+          answer.failure == Failure::unreachable || (answer.failure == Failure::silent && replicas);
       if (!passing || Clock::now() + 2 * pause >= last_try) return answer;
       std::this_thread::sleep_for(pause);
     }

@@ -266,8 +266,8 @@ void Caller::send_in_turn(const Origin& origin, Call call, std::size_t tries,
   const Clock::time_point deadline = Clock::now() + call.timeout;
   Call one = call;
   one.connect_timeout = std::min<std::chrono::nanoseconds>(call.timeout / tries, longest_try_to_connect);
-  // A replica that is frozen or cut off never ends a stream, so that follows the other calls.
-  if (call.on_data && !call.wanted) one.wanted = [replicas, turn] { return replicas->turn == turn; };
+  // A replica that is frozen or cut off never ends a stream or a long call, so those follow the others.
+  if (!call.once && !call.wanted) one.wanted = [replicas, turn] { return replicas->turn == turn; };
   send_to(replicas->urls[turn % replicas->urls.size()], origin, one,
           [=, this, done = std::move(done)](Answer answer) mutable {
             if (answer.failure == Failure::none) return done(std::move(answer));

@@ -81,7 +81,7 @@ Verdict judge(const Pool& pool, const Demand& demand) {
 using Cost = std::tuple<bool, bool, Policy::Cost>;
 
 Cost cost(const Pool& pool, const Demand& demand, base::PoolPolicy policy) {
-  return {pool.degraded, !pool.host.empty() && pool.host == demand.shunned_host,
+  return {pool.degraded || pool.failed_to_wake, !pool.host.empty() && pool.host == demand.shunned_host,
           Policy::of(demand.request.policy.value_or(policy)).cost(pool, demand)};
 }
 

@@ -35,6 +35,7 @@ struct Pool {
   bool degraded = false;               ///< its agent doubts its health
   bool draining = false;               ///< it takes nothing new
   bool asleep = false;                 ///< it may be powered down, and has to be woken before it is used
+  bool failed_to_wake = false;         ///< at the last try, and so it comes as late as a degraded one
 
   // Of another vendor's pool.
   bool foreign = false;

@@ -115,6 +115,7 @@ void Estate::offer(Pool pool, const Home& home) {
   if (!fresh) pool.degraded = known->second.degraded;
   pool.draining = known->second.draining;
   pool.asleep = known->second.asleep;
+  pool.failed_to_wake = known->second.failed_to_wake;
   known->second = std::move(pool);
   homes_[known->first] = home;
   set_health(known->second, degraded, known->second.draining);

@@ -1,6 +1,7 @@
 #include "control/service/partitions.hpp"
 
 #include "base/error.hpp"
+#include "control/agents/infiniband/tree.hpp"
 #include "control/redfish/countdown.hpp"
 #include "control/service/foreign/lenient.hpp"
 
@@ -53,7 +54,17 @@ std::uint16_t Partitions::give_key(const std::string& tenant) {
   return keys_[tenant] = last_key_;
 }
 
-Json Partitions::wanted() {
+/// Only of the hosts that the subnet has, which bounds its size whatever names jobs give.
+Json Partitions::wanted(const Source& agent, const std::string& fabric) {
+  const auto on_subnet = [&](const std::set<std::string>& names) {
+    std::set<std::string> hosts;
+    for (const std::string& name : names) {
+      std::string host = infiniband::host_key(name);
+      if (agent.resources.contains(infiniband::system_path(uri::last_segment(fabric), host)))
+        hosts.insert(std::move(host));
+    }
+    return hosts;
+  };
   std::map<std::uint16_t, std::set<std::string>> clients;
   for (const auto& [id, system] : blocks_.assemblies()) {
     std::set<std::string> hosts = system.job.hosts;
@@ -61,6 +72,7 @@ Json Partitions::wanted() {
       const std::string name = lenient::text(lenient::at(shop_.atlas.read(path), "/HostName"));
       hosts.insert(name.empty() ? uri::last_segment(path) : name);
     }
+    hosts = on_subnet(hosts);
     if (!hosts.empty()) clients[give_key(system.tenant)].merge(hosts);
   }
   std::set<std::string> servers;
@@ -69,7 +81,7 @@ Json Partitions::wanted() {
   }
   Json partitions = Json::array();
   for (const auto& [tenant, key] : keys_) partitions.push_back({{"Key", key}, {"Clients", clients[key]}});
-  return {{"Servers", servers}, {"Partitions", std::move(partitions)}};
+  return {{"Servers", on_subnet(servers)}, {"Partitions", std::move(partitions)}};
 }
 
 void Partitions::settle(const Loop::Task& done) {
@@ -98,7 +110,7 @@ void Partitions::tell(const std::string& id) {
   };
   const auto source = shop_.atlas.sources().find(id);
   if (source == shop_.atlas.sources().end() || !source->second.agent->up()) return shop_.loop.post(release);
-  Json state = wanted();
+  Json state = wanted(source->second, subnet.fabric);
   state["Generation"] = source->second.agent->generation();
   const std::string text = to_text(state);
   try {

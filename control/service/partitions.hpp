@@ -27,7 +27,7 @@ class Partitions {
     std::vector<Loop::Task> waiters{};
   };
 
-  Json wanted();
+  Json wanted(const Source& agent, const std::string& fabric);
   std::uint16_t give_key(const std::string& tenant);
   void tell(const std::string& source);
 

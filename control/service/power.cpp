@@ -30,6 +30,7 @@ Power::Power(Loop& loop, Journal& journal, const Atlas& atlas, Estate& estate, A
 void Power::load(Store& store) {
   for (const auto& [name, document] : store.load(Kind::sleeper)) {
     sleepers_.insert(name);
+    inherited_.insert(name);
     if (estate_.homes().contains(name)) estate_.ledger().pools().at(name).asleep = true;
   }
 }
@@ -59,6 +60,16 @@ bool Power::is_idle(const Device& device) const {
   });
 }
 
+/// The last service may have stopped while it was going on or off.
+bool Power::is_in_doubt(const Device& device) const {
+  return std::any_of(device.pools.begin(), device.pools.end(),
+                     [&](const std::string& name) { return inherited_.contains(name); }) &&
+         std::all_of(device.pools.begin(), device.pools.end(), [&](const std::string& name) {
+           const Pool& pool = estate_.ledger().pools().at(name);
+           return pool.available && pool.asleep && pool.used_bytes == 0 && pool.taken_bytes == 0;
+         });
+}
+
 void Power::tick() {
   for (const std::string& name : std::set(sleepers_)) {
     if (estate_.homes().contains(name) && estate_.ledger().pools().at(name).asleep) continue;
@@ -76,6 +87,7 @@ void Power::tick() {
 
   const Clock::time_point now = Clock::now();
   for (auto& [chassis, device] : devices_) {
+    if (!device.changing && is_in_doubt(device)) power_down(chassis);
     if (device.changing || !config_.power_down_after || !is_idle(device)) {
       device.idle_since.reset();
       continue;
@@ -91,6 +103,7 @@ void Power::tick() {
 
 void Power::mark(const Device& device, bool asleep) {
   for (const std::string& name : device.pools) {
+    inherited_.erase(name);
     if (!estate_.homes().contains(name)) continue;
     estate_.ledger().pools().at(name).asleep = asleep;
     if (asleep && sleepers_.insert(name).second) journal_.put(Kind::sleeper, name, "{}");
@@ -130,6 +143,9 @@ void Power::power_up(const std::string& chassis) {
     device.changing = false;
     device.idle_since.reset();
     failure.empty() ? mark(device, false) : base::log(base::LogLevel::warning, "{}", failure);
+    for (const std::string& name : device.pools) {
+      if (estate_.homes().contains(name)) estate_.ledger().pools().at(name).failed_to_wake = !failure.empty();
+    }
     for (const Woken& waiter : std::exchange(device.waiters, {})) waiter(failure);
   });
 }

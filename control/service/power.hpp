@@ -30,6 +30,7 @@ class Power {
   /// Empty if it has none that can be reset.
   std::string chassis_of(const std::string& pool) const;
   bool is_idle(const Device& device) const;
+  bool is_in_doubt(const Device& device) const;
   void mark(const Device& device, bool asleep);
   void wake(const std::string& pool, const Woken& done);
   void power_down(const std::string& chassis);
@@ -44,7 +45,8 @@ class Power {
   Aggregation& aggregation_;
   const base::DaemonConfig config_;
   std::map<std::string, Device> devices_;
-  std::set<std::string> sleepers_;  ///< as stored
+  std::set<std::string> sleepers_;   ///< as stored
+  std::set<std::string> inherited_;  ///< those that this service has yet to switch itself
 };
 
 }  // namespace weft::control

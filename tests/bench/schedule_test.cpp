@@ -62,11 +62,21 @@ TEST(Schedule, TheSeedDecidesAllAndFaultsCostTime) {
   }
 }
 
+TEST(Schedule, JobsThatFaultsWouldNeverLetEndAreNotCountedAsFinished) {
+  const TemporaryDirectory folder;
+  const std::string trace = folder.write("trace", record(0, 30'000'000, 500, 1) + record(86400, 60, 4000, 1));
+  const json fixed = outcomes({"--trace", trace, "--cores", "1", "--nodes", "4000", "--fail-years", "0.1"})
+                         .at("fixed per node");
+  EXPECT_EQ(fixed.at("finished"), 0);
+  EXPECT_EQ(fixed.at("abandoned"), 2);
+}
+
 TEST(Schedule, ItSaysWhatItIsAndRefusesWhatItCannotRead) {
   EXPECT_THAT(
       schedule({"--nodes", "10000", "--jobs", "20"}).out,
       testing::AllOf(testing::StartsWith("This is a simulation"), testing::HasSubstr("It assumes:\n- ")));
   const TemporaryDirectory folder;
+  EXPECT_THAT(schedule({"--pooled", "0.1"}), fails(1, "--pooled"));
   EXPECT_THAT(schedule({"--nodes", "10001"}), fails(2, "10000"));
   EXPECT_THAT(schedule({"--trace", folder / "absent"}), fails(1, "absent"));
   EXPECT_THAT(schedule({"--trace", folder.write("short", record(0, 1, 1, 1) + "1 2 3\n")}),

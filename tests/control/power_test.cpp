@@ -71,11 +71,24 @@ TEST_F(ElasticPools, OneThatDoesNotWakeIsPassedOverAndNamed) {
   LocalAgent agent(service.client_config(), {switched("broken", 8_MiB), switched("sound", 8_MiB)});
   ASSERT_TRUE(goes_off("broken") && goes_off("sound"));
   folder.write("broken.on.fails", "");
-  EXPECT_EQ(client->acquire({.size_bytes = 8_MiB}).pool, "sound");
+  const Json manifest = region_stanza("r", "8M");
+  EXPECT_TRUE(refused(admin.compose("Apply", {manifest}), 503, {"broken-power up"}));
+  EXPECT_EQ(admin.compose("Apply", {manifest}).at("/Manifest/Stanzas/0/Response/Oem/Weft/Pool"), "sound");
   EXPECT_TRUE(refuses([&] { client->acquire({.size_bytes = 8_MiB}); }, Errc::out_of_memory,
                       {"broken-power up", "status 1"}));
   std::filesystem::remove(folder / "broken.on.fails");
   EXPECT_EQ(client->acquire({.size_bytes = 8_MiB}).pool, "broken");
+}
+
+TEST_F(ElasticPools, AnAcquireTriesTheNextAndARestartSwitchesOffWhatItFindsOn) {
+  LocalAgent agent(service.client_config(), {switched("broken", 8_MiB), switched("sound", 8_MiB)});
+  ASSERT_TRUE(goes_off("broken") && goes_off("sound"));
+  folder.write("broken.on.fails", "");
+  EXPECT_EQ(client->acquire({.size_bytes = 8_MiB}).pool, "sound");
+  // A command that has failed may have left it on.
+  folder.write("broken", "on");
+  service.restart();
+  EXPECT_TRUE(goes_off("broken"));
 }
 
 TEST_F(ElasticPools, AnotherVendorsChassisIsResetIfItsPoolIsListed) {
@@ -93,7 +106,9 @@ TEST_F(ElasticPools, AnotherVendorsChassisIsResetIfItsPoolIsListed) {
   });
   vendor.join(admin);
   ASSERT_TRUE(eventually([&] { return admin.get(box).at("/PowerState") == "Off"; }));
-  EXPECT_TRUE(admin.act("Acquire", {{"RequestId", "r"}, {"SizeBytes", 1}, {"Pool", "Box.1"}, {"Initiators", {"a"}}}).ok());
+  EXPECT_TRUE(
+      admin.act("Acquire", {{"RequestId", "r"}, {"SizeBytes", 1}, {"Pool", "Box.1"}, {"Initiators", {"a"}}})
+          .ok());
   EXPECT_EQ(vendor.documents().at(box).at("PowerState"), "On");
   EXPECT_EQ(vendor.writes().at(1), "POST " + reset);
   EXPECT_THAT(vendor.writes().at(2), testing::HasSubstr("MemoryChunks"));

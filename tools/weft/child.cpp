@@ -38,7 +38,7 @@ void set_variable(const char* name, const std::string& value) {
 
 int shell_status(int raw) noexcept { return WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw); }
 
-void become(std::vector<std::string> words) {
+void become(std::vector<std::string> words, int failure) {
   std::vector<char*> argv;
   argv.reserve(words.size() + 1);
   for (std::string& word : words) argv.push_back(word.data());
@@ -47,6 +47,7 @@ void become(std::vector<std::string> words) {
 
   const int number = errno;
   tell(fmt::format("cannot run {}: {}", words.front(), base::system_reason(number)));
+  [[maybe_unused]] const ssize_t written = ::write(failure, "!", 1);
   ::_exit(number == ENOENT ? 127 : 126);
 }
 
@@ -100,6 +101,8 @@ int run_behind(const char* what, const std::function<int(const Signals&, base::F
 
 Child::Child(std::vector<std::string> words, const Signals& signals, std::optional<Daemon> daemon) {
   const pid_t parent = ::getpid();
+  Pipe failure = Pipe::open();
+  failure_ = std::move(failure.reader);
   pid_ = ::fork();
   if (pid_ < 0) base::fail_system("start " + words.front());
   if (pid_ > 0) return;
@@ -113,7 +116,7 @@ Child::Child(std::vector<std::string> words, const Signals& signals, std::option
     ::dup2(daemon->output, STDOUT_FILENO);
     if (daemon->lifeline >= 0) ::fcntl(daemon->lifeline, F_SETFD, 0);
   }
-  become(std::move(words));
+  become(std::move(words), failure.writer.get());
 }
 
 Child::~Child() {
@@ -132,6 +135,11 @@ Child::~Child() {
 
 void Child::signal(int number) const noexcept {
   if (!status_) ::kill(pid_, number);
+}
+
+bool Child::has_run() const noexcept {
+  char byte = 0;
+  return ::read(failure_.get(), &byte, 1) != 1;
 }
 
 int Child::wait() noexcept {

@@ -19,8 +19,9 @@ void set_variable(const char* name, const std::string& value);
 /// From what `waitpid` gives: the exit code, or 128 plus the signal.
 int shell_status(int raw) noexcept;
 
-/// As in a shell, the status is 127 if the program is not found and 126 if it cannot be run.
-[[noreturn]] void become(std::vector<std::string> words);
+/// As in a shell, the status is 127 if the program is not found and 126 if it cannot be run. A byte is then
+/// written to `failure`.
+[[noreturn]] void become(std::vector<std::string> words, int failure = -1);
 
 struct Pipe {
   static Pipe open();
@@ -72,9 +73,12 @@ class Child {
   /// Once it has ended: its `shell_status`.
   std::optional<int> status() noexcept;
   int wait() noexcept;
+  /// Once it has ended: whether the program was run at all.
+  bool has_run() const noexcept;
 
  private:
   pid_t pid_;
+  base::Fd failure_;
   std::optional<int> status_;
 };
 

@@ -9,17 +9,19 @@ namespace weft::cli {
 
 inline std::string as_typed(const std::string& text) { return text; }
 
+/// What `parse` refuses is a mistake on the command line.
+template <class Parse>
+auto parsed(const std::string& option, Parse parse, const std::string& text) try {
+  return parse(text);
+} catch (const Error& error) {
+  throw CLI::ValidationError(option, error.what());
+}
+
 /// An option whose text goes through `parse` into `target`.
 template <class T, class Parse>
 CLI::Option* add(CLI::App& app, const std::string& name, const char* type, T& target, Parse parse,
                  const std::string& help) {
-  const auto store = [name, &target, parse](const std::string& text) {
-    try {
-      target = parse(text);
-    } catch (const Error& error) {
-      throw CLI::ValidationError(name, error.what());
-    }
-  };
+  const auto store = [name, &target, parse](const std::string& text) { target = parsed(name, parse, text); };
   return app.add_option_function<std::string>(name, store, help)->type_name(type);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/secret.hpp"
+#include "control/redfish/names.hpp"
 #include "tools/weft/files.hpp"
 #include "tools/weft/job_lease.hpp"
 #include "tools/weft/mount.hpp"
@@ -59,8 +60,11 @@ class Keeper {
                       *options_.mount, signals_);
       stage_in(context_, options_, job_.scratch(), [this] { pause(0ms); });
       pause(0ms);
+      // From here until it is staged out, the scratch outlasts whatever becomes of this process or the
+      // service.
+      if (!options_.outputs.empty()) lease.keep_scratch(true);
       const int status = options_.hold ? hold() : run_command();
-      return stage_out_or_keep(lease) || status != 0 ? status : failure_status;
+      return stage_out_or_keep(lease, status) || status != 0 ? status : failure_status;
     } catch (const Interruption& interruption) {
       return 128 + interruption.signal;
     }
@@ -91,22 +95,30 @@ class Keeper {
     }
   }
 
+  /// What is sent to the whole group, even SIGKILL or SIGSTOP, is not meant for this process.
+  static void leave_group() noexcept {
+    ::setpgid(0, 0);
+    std::signal(SIGTTOU, SIG_IGN);
+  }
+
   int hold() const try {
     std::string lines;
     for (const auto& [name, value] : variables())
       lines += value.empty() ? "" : fmt::format("{}={}\n", name, value);
+    if (::isatty(STDIN_FILENO) == 0) leave_group();
     write_stdout(lines + '\n');
-    for (char ignored = 0; !pause(1h, STDIN_FILENO) || ::read(STDIN_FILENO, &ignored, 1) > 0;) continue;
-    return 0;
+    int status = 0;
+    for (char digit = 0; !pause(1h, STDIN_FILENO) || ::read(STDIN_FILENO, &digit, 1) > 0; digit = 0) {
+      if (digit >= '0' && digit <= '9') status = std::min(10 * status + digit - '0', 255);
+    }
+    return status;
   } catch (const Interruption& interruption) {
     return 128 + interruption.signal;
   }
 
   int run_command() {
     Child command(options_.command, signals_);
-    // What is sent to the whole group, even SIGKILL, is not meant for this one.
-    ::setpgid(0, 0);
-    std::signal(SIGTTOU, SIG_IGN);
+    leave_group();
     for (int front = report_.get(); !command.status();) {
       std::array waits{pollfd{signals_.fd(), POLLIN, 0}, pollfd{front, 0, 0}};
       ::poll(waits.data(), waits.size(), -1);
@@ -119,20 +131,38 @@ class Keeper {
       if (const signalfd_siginfo signal = signals_.next(); static_cast<pid_t>(signal.ssi_pid) == front_)
         command.signal(static_cast<int>(signal.ssi_signo));
     }
+    has_run_ = command.has_run();
     return command.wait();
   }
 
-  /// The scratch counts as kept from the start, so that it also outlasts a keeper that is killed halfway.
-  bool stage_out_or_keep(JobLease& lease) const {
+  bool is_interrupted() const {
+    for (pollfd signal{signals_.fd(), POLLIN, 0}; ::poll(&signal, 1, 0) == 1;) {
+      if (signals_.next().ssi_signo == SIGINT && !is_ignored(SIGINT)) return true;
+    }
+    return false;
+  }
+
+  bool stage_out_or_keep(JobLease& lease, int status) const {
     if (options_.outputs.empty()) return true;
-    lease.keep_scratch(true);
+    // What has ended the command does not end this, but a further Ctrl-C does.
+    while (is_interrupted()) continue;
+    if (::isatty(STDIN_FILENO) != 0) ::setpgid(0, group_);
+    const auto check = [this, stopped = false]() mutable {
+      if ((stopped = stopped || is_interrupted())) base::fail(Errc::cancelled, "it was interrupted");
+    };
     try {
-      stage_out(context_, options_, job_.scratch());
+      if (has_run_) stage_out(context_, options_, job_.scratch(), status != 0, check);
     } catch (const Error& error) {
       tell(error.what());
-      tell(fmt::format(
-          "the scratch is kept; copy it{} with `weft get {} FILE`, and then run `weft release {}`",
-          options_.mount ? ", an image of ext4," : "", job_.scratch(), job_.scratch()));
+      if (error.code() == Errc::not_found) {
+        tell(
+            "the scratch is lost, in whole or in part: it was released, or a target has left; `weft leases` "
+            "shows what remains");
+      } else {
+        tell(fmt::format(
+            "the scratch is kept; copy it{} with `weft get {} FILE`, and then run `weft release {}`",
+            options_.mount ? ", an image of ext4," : "", job_.scratch(), job_.scratch()));
+      }
       return false;
     }
     try {
@@ -149,6 +179,8 @@ class Keeper {
   const Signals& signals_;
   const base::Fd report_;
   const pid_t front_ = ::getppid();
+  const pid_t group_ = ::getpgrp();
+  bool has_run_ = true;
   const JobIdentity job_{options_.name.value_or("job-" + base::random_hex(6)), base::random_hex(32)};
 };
 
@@ -156,7 +188,10 @@ class Keeper {
 
 int job(const Context& context, const JobOptions& options) {
   check_stages(options);
-  // Stage-out would put zeros in place of the last results. With a mount, the program may yet be staged in.
+  if (options.name && !control::is_identifier(*options.name))
+    base::fail(Errc::invalid_argument,
+               "a job's --name is 1 to 64 letters, digits, dots, dashes and underscores");
+  // Before any waiting or staging. With a mount, the program may yet be staged in.
   if (!options.hold && !options.mount && ::access(find_program(options.command.front()).c_str(), X_OK) != 0)
     become(options.command);
   return run_behind("the keeper of the job", [&](const Signals& signals, base::Fd report) {

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/host.hpp"
+#include "base/text.hpp"
 #include "control/redfish/names.hpp"
 #include "control/redfish/quiet_thread.hpp"
 #include "control/service/composer.hpp"
@@ -53,23 +54,37 @@ bool could_ever_fit(const base::Config& config, const JobOptions& options) {
   return options.memory_bytes.value_or(0) <= largest && options.scratch_bytes.value_or(0) <= widest;
 }
 
+/// Returns the system. To a user of jobs, the stanza that a refusal names means nothing.
+std::string apply_once(Redfish& service, const Json& manifest, const JobIdentity& job) try {
+  const Json answer = service.send("POST", uri::compose, manifest);
+  return Fields(answer).object("Manifest").objects("Stanzas").at(0).link("Response");
+} catch (const Error& error) {
+  const std::string sentence = error.what();
+  const std::string stanza = fmt::format("in the stanza {}, ", base::cited(job.name));
+  throw Error(base::code_of(error), sentence.substr(sentence.starts_with(stanza) ? stanza.size() : 0));
+}
+
 std::string compose(const base::Config& owner, const JobIdentity& job, const JobOptions& options,
                     const std::function<void(std::chrono::milliseconds)>& pause) {
   Redfish service(control::service_origin(owner), owner.timeout);
   const Json manifest = manifest_for(owner, job, options);
   const Clock::time_point start = Clock::now();
+  std::optional<Clock::time_point> unavailable_until;
   bool told = false;
   for (auto delay = shortest_pause;; delay = std::min(2 * delay, longest_pause)) {
     try {
-      const Json answer = service.send("POST", uri::compose, manifest);
-      return Fields(answer).object("Manifest").objects("Stanzas").at(0).link("Response");
+      return apply_once(service, manifest, job);
     } catch (const Error& error) {
       const bool full = error.code() == Errc::pool_full || error.code() == Errc::quota_reached;
       if (!full && error.code() != Errc::service_unavailable) throw;
-      const auto longest = std::max(options.wait.value_or(0s), full ? 0s : owner.timeout);
-      if (Clock::now() - start >= longest || (full && !told && !could_ever_fit(owner, options))) throw;
+      // A try may itself have waited long, as for a pool to wake.
+      if (!full && !unavailable_until) unavailable_until = Clock::now() + patience * owner.timeout;
+      if (full) unavailable_until.reset();
+      const Clock::time_point end =
+          std::max(start + options.wait.value_or(0s), unavailable_until.value_or(start));
+      if (Clock::now() >= end || (full && !told && !could_ever_fit(owner, options))) throw;
       if (full && !std::exchange(told, true)) tell(fmt::format("waiting for capacity: {}", error.what()));
-      pause(std::min(delay, std::chrono::ceil<std::chrono::milliseconds>(longest - (Clock::now() - start))));
+      pause(std::min(delay, std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now())));
     }
   }
 }

@@ -176,7 +176,11 @@ class CommandLine : Menu {
     const auto add_stages = [&](const char* name, std::vector<Stage>& stages, const char* help) {
       command
           .add_option_function<std::string>(
-              name, [&stages](const std::string& text) { stages.push_back(Stage::parse(text)); }, help)
+              name,
+              [name, &stages](const std::string& text) {
+                stages.push_back(parsed(name, Stage::parse, text));
+              },
+              help)
           ->type_name("FILE[@OFFSET[+SIZE]]")
           ->trigger_on_parse()
           ->needs(scratch);

@@ -27,14 +27,22 @@ control::Answer Redfish::exchange(const control::Call& call) {
        answer.status == 202 && monitor.starts_with('/');) {
     std::this_thread::sleep_for(poll_period);
     answer = caller_.wait(origin_, {"GET", monitor, "", timeout_, max_answer_bytes});
+    if (answer.status == 404 && answer.body.find(monitor) != std::string::npos)
+      base::fail(Errc::service_unavailable,
+                 "the service has restarted, and lost the task; see what is done, or try again");
   }
   if (!answer.ok()) throw control::error_of(answer, origin_.url);
   return answer;
 }
 
 Json Redfish::send(const std::string& method, const std::string& path, const Json& body) {
-  const std::string text =
-      exchange({method, path, body.is_null() ? "" : control::to_text(body), timeout_, max_answer_bytes}).body;
+  const control::Call call{.method = method,
+                           .path = path,
+                           .body = body.is_null() ? "" : control::to_text(body),
+                           .timeout = timeout_,
+                           .max_answer_bytes = max_answer_bytes,
+                           .once = method != "GET"};
+  const std::string text = exchange(call).body;
   return text.empty() ? Json::object() : control::parse_object(text);
 }
 

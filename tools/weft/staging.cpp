@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "tools/weft/files.hpp"
+#include "tools/weft/report.hpp"
 
 namespace weft::cli {
 namespace {
@@ -51,6 +52,18 @@ void copy_tree(const fs::path& from, const fs::path& to, const std::function<voi
     fs::permissions(to, status.permissions() & fs::perms::all);
 }
 
+/// As `cp --backup=numbered` names it.
+void keep_copy(const std::string& file) {
+  if (file == "-" || !fs::is_regular_file(file)) return;
+  const fs::path real = fs::canonical(file);
+  for (unsigned number = 1;; ++number) {
+    const std::string copy = fmt::format("{}.~{}~", real.native(), number);
+    if (fs::exists(fs::symlink_status(copy))) continue;
+    if (::link(real.c_str(), copy.c_str()) != 0) fs::copy_file(real, copy);
+    return tell(fmt::format("the job has failed, so the earlier {} is kept as {}", file, copy));
+  }
+}
+
 /// A file system's errors become weft's.
 template <class Work>
 void staging(const char* way, const Stage& stage, const Work& work) try {
@@ -70,12 +83,11 @@ Stage Stage::parse(const std::string& text) {
   const std::size_t plus = range.find('+');
   Stage stage{text};
   try {
-    stage = {
-        text.substr(0, at), base::parse_size(range.substr(0, plus)),
-        plus == std::string::npos ? std::nullopt : std::optional(base::parse_size(range.substr(plus + 1)))};
+    stage = {text.substr(0, at), base::parse_size(range.substr(0, plus))};
   } catch (const Error&) {
     // The `@` is part of the name.
   }
+  if (stage.offset && plus != std::string::npos) stage.size_bytes = base::parse_size(range.substr(plus + 1));
   if (stage.file.empty()) base::fail(Errc::invalid_argument, "name a file");
   return stage;
 }
@@ -128,19 +140,23 @@ void stage_in(const Context& context, const JobOptions& options, const std::stri
   }
 }
 
-void stage_out(const Context& context, const JobOptions& options, const std::string& scratch) {
+void stage_out(const Context& context, const JobOptions& options, const std::string& scratch, bool failed,
+               const std::function<void()>& before_piece) {
   std::string failures;
+  Errc code = Errc::system;
   for (const Stage& stage : options.outputs) {
     try {
       staging("out", stage, [&] {
-        options.mount ? copy_tree(place_in(*options.mount, stage), stage.file, [] {})
-                      : get(context, {scratch, stage.file, stage.offset.value_or(0), stage.size_bytes});
+        if (options.mount) return copy_tree(place_in(*options.mount, stage), stage.file, before_piece);
+        if (failed) keep_copy(stage.file);
+        get(context, {scratch, stage.file, stage.offset.value_or(0), stage.size_bytes, before_piece});
       });
     } catch (const Error& error) {
+      if (error.code() == Errc::not_found) code = Errc::not_found;
       failures += fmt::format("{}{}", failures.empty() ? "" : ", and ", error.what());
     }
   }
-  if (!failures.empty()) throw Error(Errc::system, failures);
+  if (!failures.empty()) throw Error(code, failures);
 }
 
 }  // namespace weft::cli

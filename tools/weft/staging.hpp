@@ -13,7 +13,9 @@ void check_stages(const JobOptions& options);
 /// What `before_piece` throws ends it.
 void stage_in(const Context& context, const JobOptions& options, const std::string& scratch,
               const std::function<void()>& before_piece);
-/// It tries every output, whatever becomes of the others.
-void stage_out(const Context& context, const JobOptions& options, const std::string& scratch);
+/// It tries every output, whatever becomes of the others. After a job that has `failed`, files that would be
+/// replaced by a range of the scratch get another name too. Errc::not_found means that the scratch is gone.
+void stage_out(const Context& context, const JobOptions& options, const std::string& scratch, bool failed,
+               const std::function<void()>& before_piece);
 
 }  // namespace weft::cli

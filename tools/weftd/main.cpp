@@ -6,6 +6,7 @@
 #include "base/host.hpp"
 #include "base/units.hpp"
 #include "control/agents/hardware.hpp"
+#include "control/agents/power_switch.hpp"
 #include "control/service/replicas/deployment.hpp"
 #include "control/service/replicas/postgres.hpp"
 #include "tools/weftd/roles.hpp"
@@ -102,6 +103,7 @@ void run(const Options& options) {
                  "weft.toml has no [[pool]] named {}; add one, or give --memory SIZE", options.pool);
     }
   }
+  control::PowerSwitch::switch_all_on(config.pools);
   add_pools(options, config.pools);
   daemon::run_agent(config, address);
 }

@@ -23,6 +23,7 @@ constexpr std::uint16_t default_key = 0x7fff;
 constexpr std::uint16_t full_member = 0x8000;
 constexpr std::string_view first_line = "# Written by weftd, which replaces this file at each change.\n";
 constexpr std::size_t max_file_bytes = 256U << 20;
+constexpr auto first_pause = 10ms;
 /// The rest is for an order that is under way already.
 constexpr auto longest_wait = longest_partition_change / 4;
 
@@ -40,7 +41,7 @@ bool names_file(const fs::path& process, const std::string& file) {
 }
 
 /// OpenSM writes a pid file only as a daemon. A stale one may name any process, which a hang-up would end.
-void have_opensm_read(const base::InfinibandConfig& config) {
+pid_t find_opensm(const base::InfinibandConfig& config) {
   std::string given;
   std::ifstream(config.opensm_pid_file) >> given;
   std::error_code ignored;
@@ -48,12 +49,15 @@ void have_opensm_read(const base::InfinibandConfig& config) {
     std::string name;
     if (!(std::ifstream(process / "comm") >> name) || name != "opensm") continue;
     if (process.filename() != given && !names_file(process, config.partitions_file)) continue;
-    if (::kill(std::stoi(process.filename()), SIGHUP) != 0) base::fail_system("signal OpenSM");
-    return;
+    return std::stoi(process.filename());
   }
   base::fail(Errc::no_path,
              "no OpenSM runs with --Pconfig {}; start it so, or set opensm_pid_file under [infiniband]",
              config.partitions_file);
+}
+
+void have_opensm_read(const base::InfinibandConfig& config) {
+  if (::kill(find_opensm(config), SIGHUP) != 0) base::fail_system("signal OpenSM");
 }
 
 }  // namespace
@@ -100,13 +104,17 @@ void enforce(const base::InfinibandConfig& config, const Subnet& subnet, const M
       text != present_text(config.partitions_file)) {
     base::replace_file(config.partitions_file, text, 0644);
     have_opensm_read(config);
+  } else {
+    find_opensm(config);
   }
   std::map<Guid, Endpoint> doubtful = subnet.endpoints;
   std::erase_if(doubtful, [](const auto& entry) { return entry.second.state != LinkState::active; });
   const Clock::time_point start = Clock::now();
   bool reminded = false;
-  for (auto pause = 10ms;; pause = std::min(2 * pause, 250ms)) {
+  for (auto pause = first_pause;; pause = std::min(2 * pause, 250ms)) {
     auto tables = read_keys(config, doubtful);
+    if (tables.empty() && pause == first_pause && !doubtful.empty())
+      base::fail(Errc::no_path, "no port tells its keys; see `smpquery pkeys`, and do without an M_Key");
     // A port that no longer answers has gone down since the last sweep.
     std::erase_if(doubtful, [&](const auto& entry) {
       return !tables.contains(entry.first) || tables.at(entry.first) == keys_for(entry.second, membership);

@@ -70,10 +70,8 @@ class Builder {
                                         {"IPoIBClientIdentifier", ipoib_client_identifier(guid)},
                                         {"LinkState", states.at(index_of(endpoint.state))},
                                         {"HostName", endpoint.host}});
-    // Other subnets, and other agents, may know the same host.
-    const std::string id = name_ + '.' + endpoint.host;
-    if (endpoint.host.empty() || !is_identifier(id)) return;
-    const std::string system = uri::child(uri::systems, id);
+    const std::string system = system_path(name_, endpoint.host);
+    if (endpoint.host.empty() || !is_identifier(uri::last_segment(system))) return;
     body["ConnectedEntities"].push_back({{"EntityRole", "Both"}, {"EntityLink", link_to(system)}});
     if (!tree_.contains(system))
       add(system, "ComputerSystem.v1_27_0", endpoint.host, true)
@@ -119,6 +117,10 @@ std::string ipoib_client_identifier(Guid port) {
 }
 
 std::string fabric_path(const std::string& name) { return fmt::format("{}/Fabrics/{}", uri::root, name); }
+
+std::string system_path(const std::string& name, const std::string& host) {
+  return fmt::format("{}/{}.{}", uri::systems, name, host);
+}
 
 std::map<std::string, Json> tree_of(const std::string& name, const Subnet& subnet, const std::string& fault) {
   return Builder(name, subnet).build(fault);

@@ -12,6 +12,8 @@ namespace weft::control::infiniband {
 std::string ipoib_client_identifier(Guid port);
 
 std::string fabric_path(const std::string& name);
+/// It has the subnet's name, since other subnets and other agents may know the same host.
+std::string system_path(const std::string& name, const std::string& host);
 
 /// By path: a Fabric with its Switches, their Ports and its Endpoints, and a ComputerSystem for each host.
 /// `fault` says what is wrong with the partitions, if anything is.

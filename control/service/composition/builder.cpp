@@ -36,10 +36,17 @@ struct Build : std::enable_shared_from_this<Build> {
   void make_chunk(const Chunk& chunk, const Loop::Task& next) {
     shop.estate.order(chunk, shop.estate.chunk_call(chunk, ""),
                       [this, next, pool = chunk.pool](const Answer& answer) {
-                        if (!answer.ok() && !error)
-                          error = std::make_exception_ptr(error_of(answer, "the agent of " + pool));
+                        if (!answer.ok() && !error) error = std::make_exception_ptr(refusal_of(pool, answer));
                         next();
                       });
+  }
+
+  /// After a pool has failed to wake, the same manifest may get another.
+  Error refusal_of(const std::string& pool, const Answer& answer) {
+    const Error refusal = error_of(answer, "the agent of " + pool);
+    const auto found = ledger().pools().find(pool);
+    const bool passing = found != ledger().pools().end() && found->second.failed_to_wake;
+    return passing ? Error(Errc::service_unavailable, refusal.what()) : refusal;
   }
 
   void make_zone(const std::string& path, const Plan::Zone& zone, const Loop::Task& next) {

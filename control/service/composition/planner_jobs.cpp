@@ -39,22 +39,23 @@ Plan::Step Planner::compose_job(const std::string& id, Assembly system, const Fi
     base::fail(Errc::name_taken, "another system has the name {} or the job's token; choose new ones",
                system.name);
 
+  // Its token goes by these names, whichever of the regions it asks for.
+  const Ledger& ledger = shop_.estate.ledger();
+  for (const std::string& name : {system.name + ".memory", system.name + ".scratch"}) {
+    if (ledger.is_taken(plan_.tenant, name) || ledger.striping_of(plan_.tenant, name).count != 1)
+      base::fail(Errc::name_taken, "a region is named {}; release it, or give the job another name", name);
+  }
+
   Demand demand = whereabouts_in(job);
   demand.tenant = plan_.tenant;
   const auto add = [&](LeaseRequest wanted) {
     demand.request = std::move(wanted);
-    const Chunk& chunk = provide(demand);
-    if (!is_new(chunk))
-      base::fail(Errc::name_taken, "a region is named {}; give the job another name", chunk.name);
-    system.regions.insert(chunk.id);
+    system.regions.insert(provide(demand).id);
   };
   if (job.has("MemoryBytes")) add({.size_bytes = job.number("MemoryBytes"), .name = system.name + ".memory"});
   if (job.has("ScratchBytes")) {
     const LeaseRequest whole{
         .size_bytes = job.number("ScratchBytes"), .name = system.name + ".scratch", .block = true};
-    const Ledger& ledger = shop_.estate.ledger();
-    if (ledger.is_taken(plan_.tenant, whole.name) || ledger.striping_of(plan_.tenant, whole.name).count != 1)
-      base::fail(Errc::name_taken, "a region is named {}; give the job another name", whole.name);
     demand.request = whole;
     const std::vector<std::string> pools = stripe_pools(demand);
     if (pools.empty()) add(whole);
@@ -84,7 +85,8 @@ std::vector<std::string> Planner::stripe_pools(Demand demand) const {
       std::set<const AgentLink*> targets;
       for (const PoolVerdict& verdict : ledger.explain(demand)) {
         const Pool& pool = ledger.pools().at(verdict.pool);
-        if (!verdict.rank || pool.foreign || pool.degraded || (pool.asleep && !waking)) continue;
+        if (!verdict.rank || pool.foreign || pool.degraded || pool.failed_to_wake || (pool.asleep && !waking))
+          continue;
         if (targets.insert(shop_.estate.homes().at(pool.name).agent.get()).second) pools.push_back(pool.name);
         if (pools.size() == striping.count) return pools;
       }

@@ -122,7 +122,8 @@ std::optional<std::chrono::milliseconds> Database::try_lock(std::chrono::millise
   const auto rows = query(
       "UPDATE weft_service SET leader_secret = NULL "
       "WHERE (SELECT pg_try_advisory_lock('weft_service'::regclass::oid::bigint)) "
-      "RETURNING trust_ms::text, set_config('idle_session_timeout', $1, false)",
+      "RETURNING trust_ms::text, set_config('idle_session_timeout', $1, false), "
+      "set_config('tcp_user_timeout', $1, false)",
       {std::to_string(idle_time.count())});
   if (rows.empty()) return std::nullopt;
   locked_ = true;

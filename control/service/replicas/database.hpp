@@ -36,7 +36,8 @@ class Database final : public Store {
   Secrets offer(const Secrets& secrets, bool replace = false);
 
   /// Takes the lock if it is free, and returns how long the last holder may yet believe that it leads. The
-  /// server ends this session, and so frees the lock, once it has been idle for `idle_time`.
+  /// server ends this session, and so frees the lock, once it has been idle, or taken nothing that it sends,
+  /// for `idle_time`.
   std::optional<std::chrono::milliseconds> try_lock(std::chrono::milliseconds idle_time);
   /// What `try_lock` tells the next holder.
   void set_trust(std::chrono::milliseconds time);

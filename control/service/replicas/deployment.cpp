@@ -54,8 +54,12 @@ void join_database(const StateDirectory& directory, const base::Config& config) 
 }
 
 void share_secrets(const StateDirectory& directory, const base::Config& config) {
-  refuse_if_alone(directory);
-  Database(config.daemon.database, config.timeout).offer(directory.secrets(), true);
+  if (!directory.is_replica())
+    base::fail(Errc::bad_configuration,
+               "no replica has run in this --dir, so it has no secrets to share; name one's own");
+  Database database(config.daemon.database, config.timeout);
+  if (!database.try_lock(bulk_time)) base::fail(Errc::busy, "a replica is running; stop them all first");
+  database.offer(directory.secrets(), true);
 }
 
 std::size_t migrate(const StateDirectory& directory, const base::Config& config) {
@@ -69,11 +73,13 @@ std::size_t migrate(const StateDirectory& directory, const base::Config& config)
   // What is there already may be that of an earlier try, which was cut short.
   const auto is_free = [&] {
     const Store::Changes present = database.dump();
-    return (present.empty() || present == records) && database.offer(secrets) == secrets;
+    return (present.empty() || present == records) && database.secrets().value_or(secrets) == secrets;
   };
   if (!database.try_lock(bulk_time) || !is_free())
     base::fail(Errc::busy, "the database has a service already, and is left as it is; name an empty one");
+  // No replica leads a database that lacks its secrets, so those go last.
   database.commit(records);
+  database.offer(secrets);
   directory.make_replica();
   return records.size();
 }

@@ -26,6 +26,12 @@ bool concerns_one_connection(const std::string& header) {
   return names.contains(header);
 }
 
+/// These are also the ones that come often enough to need a warm connection.
+bool is_safe_to_repeat(const Request& request) {
+  return request.method != "POST" || request.target.starts_with(uri::action(uri::composition, "")) ||
+         request.target.ends_with(uri::action("", "RenewJob"));
+}
+
 Response outage_of(const char* outcome, const std::string& reason) {
   Response response = refusal(503, "ServiceTemporarilyUnavailable", Errc::service_unavailable, reason, {"1"});
   response.headers.insert({{outage::header, outcome}, {"Retry-After", "1"}});
@@ -48,6 +54,9 @@ void Relay::handle(const Request& request, const Reply& reply) {
   if (!leader || request.headers.contains(relay_header)) return reply(outage_of(outage::unsent, vacancy));
   // Anything else would go on from the leader's host and port.
   if (!request.target.starts_with('/')) refuse_missing(request.target);
+  // A client that can reach the leader itself goes there, and does not come again.
+  if (silence_ && Clock::now() - silence_->since >= patience_ && Clock::now() - silence_->last < patience_)
+    on_silence(*leader, std::exchange(silence_, {})->reason);
   probe();
   const Call call = call_for(request);
   if (call.method == "GET" && path_of(request) == uri::event_stream && !query_of(request).contains("recent"))
@@ -62,6 +71,7 @@ Call Relay::call_for(const Request& request) const {
             .body = request.body,
             .timeout = longest_request,
             .max_answer_bytes = max_answer_bytes,
+            .once = !is_safe_to_repeat(request),
             .connect_timeout = patience_};
   for (const auto& [name, value] : request.headers) {
     if (!concerns_one_connection(name)) call.headers.push_back(fmt::format("{}: {}", name, value));
@@ -107,8 +117,10 @@ void Relay::probe() {
   if (std::exchange(probing_, true)) return;
   Call call = call_for({.method = "GET", .target = "/redfish", .peer = "::1"});
   call.timeout = patience_;
-  loop_.call(origin(), call, [this, asked = *leader](const Answer& answer) {
-    if (answer.failure != Answer::Failure::none) on_silence(asked, answer.body);
+  loop_.call(origin(), call, [this, start = Clock::now()](const Answer& answer) {
+    const bool goes_on = silence_ && start - silence_->last < patience_;
+    silence_ = {goes_on ? silence_->since : start, Clock::now(), answer.body};
+    if (answer.failure == Answer::Failure::none) silence_.reset();
     loop_.after(patience_ / 8, [this] { probing_ = false; });
   });
 }

@@ -19,10 +19,19 @@ class Relay {
   std::optional<Leader> leader;
   /// What clients are told while there is none.
   const char* vacancy = choosing;
-  /// Runs when clients reach this replica, and it cannot reach the leader.
+  /// Runs when clients go on calling this replica, and it has not reached the leader for that long.
   std::function<void(const Leader&, const std::string& reason)> on_silence;
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Of a run of probes that have failed.
+  struct Silence {
+    Clock::time_point since;
+    Clock::time_point last;
+    std::string reason;
+  };
+
   Origin origin() const { return {.url = leader->url, .public_key = leader->public_key}; }
   Call call_for(const Request& request) const;
   void stream(Call call, const Reply& reply);
@@ -31,6 +40,7 @@ class Relay {
   Loop& loop_;
   std::chrono::nanoseconds patience_;
   bool probing_ = false;
+  std::optional<Silence> silence_;
 };
 
 /// For the leader: the request as its client sent it. Refuses one that was relayed to an earlier leader.

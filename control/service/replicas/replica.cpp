@@ -86,6 +86,11 @@ std::optional<Leader> Replica::ask(const std::optional<Leader>& silent) {
     database_ = std::make_unique<Database>(setting_.config.daemon.database, setting_.config.timeout);
   if (silent) database_->depose(*silent);
   if (auto leader = database_->leader(); leader || Clock::now() < candidate_from_) return leader;
+  // Another's database, or one that a restore has only begun on, would have agents erase their regions.
+  if (const auto secrets = database_->secrets(); !secrets || secrets->admin_token != setting_.admin_token)
+    base::fail(
+        Errc::bad_configuration,
+        "the database is no longer that of this replica's service; restore it, or restart the replica");
   if (const auto trust = database_->try_lock(times_.idle))
     seat_ = std::make_unique<Seat>(std::move(database_), *trust, times_);
   return std::nullopt;

@@ -54,7 +54,11 @@ TEST_F(WeftJob, ItEndsAsTheCommandDoes) {
   folder.write("results", "of the last run");
   EXPECT_THAT(weft({"job", "--scratch", "1M", "--stage-out", "results", "--", "no-such-program"}),
               fails(127, "no-such-program"));
+  EXPECT_THAT(weft({"job", "--scratch", "1M", "--stage-out", "results", "--", folder.path()}), fails(126));
   EXPECT_EQ(read_file(folder / "results"), "of the last run");
+  for (int count = 0; count < 2; ++count)
+    weft({"job", "--scratch", "1M", "--stage-out", "results", "--", "false"});
+  EXPECT_EQ(read_file(folder / "results.~1~"), "of the last run");
   std::array<pid_t, 2> pids{};
   EXPECT_EQ(sleeper(both, pids).stop(), 128 + SIGTERM);
   EXPECT_TRUE(is_as_it_was());
@@ -83,6 +87,35 @@ TEST_F(ShortWeftJob, WithItsKeeperKilledItExpiresWhileAnotherIsRenewed) {
   EXPECT_TRUE(eventually([&] { return weft({"leases"}).out.find("victim") == std::string::npos; }));
   EXPECT_EQ(lasting.finish("\n").out, "1048576\n");
   EXPECT_TRUE(is_as_it_was());
+}
+
+TEST_F(ShortWeftJob, ScratchThatWasToBeStagedOutOutlastsAKilledKeeper) {
+  std::array<pid_t, 2> pids{};
+  const Process victim =
+      sleeper({"--memory", "1M", "--scratch", "4M", "--name", "j", "--stage-out", "out"}, pids);
+  ::kill(pids[0], SIGKILL);
+  EXPECT_TRUE(eventually([&] { return weft({"leases"}).out.find("j.memory") == std::string::npos; }));
+  EXPECT_THAT(run(job({"--memory", "1M", "--name", "j"}, "$W get scratch -")),
+              fails(1, "a region is named j.scratch"));
+  EXPECT_THAT(weft({"release", "j.scratch"}), succeeds());
+  EXPECT_TRUE(is_as_it_was());
+}
+
+TEST_F(WeftJob, KillingALaunchersWholeGroupStillStagesOut) {
+  Command launch = command({"job", "--hold", "--scratch", "2M", "--stage-out", "out"});
+  launch.before_exec = [] { ::setpgid(0, 0); };
+  Process held(launch);
+  held.read_line();
+  ::kill(-held.pid(), SIGKILL);
+  EXPECT_TRUE(eventually([&] { return is_as_it_was(); }));
+  EXPECT_EQ(std::filesystem::file_size(folder / "out"), 2_MiB);
+}
+
+TEST_F(WeftJob, ScratchThatIsLostIsNotCalledKept) {
+  Process process(job({"--scratch", "1M", "--name", "j", "--stage-out", "out"}, "echo; read -r line"));
+  process.read_line();
+  weft({"release", "j.scratch"});
+  EXPECT_THAT(process.finish("\n"), fails(1, "the scratch is lost"));
 }
 
 TEST_F(WeftJob, FilesGoInAndOut) {
@@ -146,9 +179,10 @@ TEST_F(WeftJob, MistakesAreNamedAndLeaveNothing) {
   folder.write("two", std::string(2_MiB, 'x'));
   EXPECT_THAT(weft({"job", "--", "true"}), fails(2, "--memory, --scratch or both"));
   EXPECT_THAT(weft({"job", "--memory", "1M"}), fails(2, "name a command"));
+  EXPECT_THAT(run(job({"--scratch", "1M", "--stage-out", "out@0+1Q"}, "echo")), fails(2, "1Q"));
   EXPECT_THAT(run(job({"--memory", "0"}, "echo")), fails(2, "zero"));
   EXPECT_THAT(run(job({"--memory", "1M", "--stage-in", "two"}, "echo")), fails(2, "--scratch"));
-  EXPECT_THAT(run(job({"--memory", "1M", "--name", "a/b"}, "echo")), fails(1, "Name"));
+  EXPECT_THAT(run(job({"--memory", "1M", "--name", "a/b"}, "echo")), fails(1, "--name"));
   EXPECT_THAT(run(job({"--scratch", "1M", "--stage-in", "absent"}, "echo")),
               fails(1, "absent", "No such file"));
   EXPECT_THAT(run(job({"--scratch", "1M", "--stage-in", "two"}, "echo")), fails(1, "more --scratch"));
