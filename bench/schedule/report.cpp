@@ -53,11 +53,12 @@ std::vector<std::string> assumptions(const Options& options, const Trace& trace)
                   "device goes off after {:g} s, and takes {:g} s to wake.",
                   Model::busy_node_watts, Model::idle_node_watts, Model::device_watts, Model::watts_of_gib,
                   Model::power_down_s, Model::wake_s),
-      "A job is not run, and is in no mean, if it is too large, fails too often, or has waited 30 days and "
-      "finds the cluster idle.",
-      "Stranded memory is what no job needs and no other could get: in busy nodes, in leases, and in the "
-      "pools of rows with no "
-      "free node. Shares are means up to the last submission, and energy is counted to the last job's end."};
+      fmt::format("A job is not run, and is in no mean, if it is too large, fails too often, or has waited "
+                  "{:g} days and finds the cluster idle.",
+                  hopeless_s / 86400),
+      std::string("Stranded memory is what no job needs and no other could get: in busy nodes, in leases, "
+                  "and in the pools of rows with no free node. Shares are means up to the last submission, "
+                  "and energy is counted to the last job's end.")};
 }
 
 /// Counts are summed, and the rest averaged.

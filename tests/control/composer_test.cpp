@@ -106,6 +106,13 @@ TEST(Policies, EachHasItsOwnAimAndHealthComesFirst) {
   EXPECT_EQ(compose(pools, demand, base::PoolPolicy::nearest).pool, "near");
   EXPECT_EQ(compose(pools, demand, base::PoolPolicy::best_fit).pool, "snug");
   EXPECT_EQ(compose(pools, demand, base::PoolPolicy::spread).pool, "roomy");
+  const Demand from_afar{.request = demand.request, .host = "elsewhere"};
+  EXPECT_EQ(compose(pools, from_afar, base::PoolPolicy::nearest).pool, "roomy");
+  EXPECT_EQ(compose(pools, from_afar, base::PoolPolicy::pack).pool, "snug");
+  EXPECT_EQ(compose(pools, demand, base::PoolPolicy::pack).pool, "near");
+  pools["near"].asleep = true;
+  EXPECT_EQ(compose(pools, demand, base::PoolPolicy::pack).pool, "snug");
+  pools["near"].asleep = false;
   pools["snug"].degraded = true;
   EXPECT_EQ(compose(pools, demand, base::PoolPolicy::best_fit).pool, "near");
   EXPECT_EQ(explain(pools, demand, base::PoolPolicy::best_fit).back().pool, "snug");

@@ -129,7 +129,7 @@ TEST_F(ScriptedAgent, EndlessTreeIsRefusedWhole) {
     for (std::size_t index = 0; index < links.size(); ++index) links[index] += std::to_string(index);
     return links;
   });
-  EXPECT_THAT(wide.body, HasSubstr("2048 resources"));
+  EXPECT_THAT(wide.body, HasSubstr("32768 resources"));
   EXPECT_EQ(get(fabric).status, 404);
 }
 

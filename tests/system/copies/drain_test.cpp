@@ -196,8 +196,8 @@ TEST_F(Drain, AMoveSurvivesTheDeathOfItsTargetAndOfTheService) {
 TEST_F(Drain, AReportOfBadHealthStartsItAndNewLeasesAvoidThePool) {
   const TemporaryDirectory folder;
   cluster.add_agent({.memory = "",
-                     .config = "[[pool]]\nname = 'ailing'\nsize = '1G'\nhealth_file = '" + folder / "health" +
-                               "'\n[[pool]]\nname = 'spare'\nsize = '512M'"});
+                     .config = "[[pool]]\nname = 'ailing'\nsize = '16M'\nhealth_file = '" +
+                               folder / "health" + "'\n[[pool]]\nname = 'spare'\nsize = '24M'"});
   const Region region = filled({.size = 4_MiB});
   ASSERT_EQ(region.pool(), "ailing");
   folder.write("health", "too many corrected errors\n");
