@@ -54,6 +54,31 @@ class Routes : public testing::Test {
   std::unique_ptr<Client> client = owner.client();
 };
 
+/// Those that need nothing to be made first.
+void add_common_rows(std::vector<Row>& rows) {
+  for (const std::string path : {"Chassis/Box", "Fabrics/X", "Storage/S", "Systems/A"}) {
+    rows.push_back({"GET " + uri::parent(path) + "/**", any_login, uri::child(uri::root, path)});
+    rows.push_back({"PATCH " + uri::parent(path) + "/**", site_operators, uri::child(uri::root, path)});
+  }
+  for (const char* name : {"Acquire", "Attach", "ConfirmCleared", "Describe", "Renew", "Grant", "Revoke"})
+    rows.push_back({"POST " + uri::action("CompositionService", name), operators});
+  for (const char* name : {"Drain", "DrainStatus"})
+    rows.push_back({"POST " + uri::action("CompositionService", name), site_administrators});
+  for (const char* name : {"Explain", "Find", "FindStripes", "ListPools", "ListChunks"})
+    rows.push_back({"POST " + uri::action("CompositionService", name), any_login});
+  // These are the same for all, or list only what the caller may see.
+  for (const std::string& path : base::words_of(R"(
+         AccountService AccountService/Accounts AccountService/Roles AggregationService AggregationService/AggregationSources
+         AggregationService/ConnectionMethods Chassis CompositionService CompositionService/ActivePool CompositionService/FreePool
+         CompositionService/CompositionReservations CompositionService/ResourceBlocks EventService EventService/Subscriptions Fabrics
+         Managers Managers/weftd Managers/weftd/LogServices Managers/weftd/LogServices/Audit Managers/weftd/LogServices/Audit/Entries
+         Oem/Weft/Tenants Registries Registries/Weft Registries/Weft/Weft.1.0.0.json SessionService SessionService/Sessions Storage Systems
+         TaskService TaskService/Tasks TelemetryService TelemetryService/MetricDefinitions TelemetryService/MetricReportDefinitions
+         TelemetryService/MetricReports)")) {
+    rows.push_back({"GET " + path, any_login});
+  }
+}
+
 std::vector<Row> Routes::table() {
   vendor.join(admin);
   const std::string lease =
@@ -154,27 +179,7 @@ std::vector<Row> Routes::table() {
       {"DELETE Fabrics/**", site_operators, "/redfish/v1/Fabrics/X/Switches/1"},
       {"DELETE Systems/**", "1 4444 444 4", "/redfish/v1/Systems/A"},
   };
-  for (const std::string path : {"Chassis/Box", "Fabrics/X", "Storage/S", "Systems/A"}) {
-    rows.push_back({"GET " + uri::parent(path) + "/**", any_login, uri::child(uri::root, path)});
-    rows.push_back({"PATCH " + uri::parent(path) + "/**", site_operators, uri::child(uri::root, path)});
-  }
-  for (const char* name : {"Acquire", "Attach", "ConfirmCleared", "Describe", "Renew", "Grant", "Revoke"})
-    rows.push_back({"POST " + uri::action("CompositionService", name), operators});
-  for (const char* name : {"Drain", "DrainStatus"})
-    rows.push_back({"POST " + uri::action("CompositionService", name), site_administrators});
-  for (const char* name : {"Explain", "Find", "FindStripes", "ListPools", "ListChunks"})
-    rows.push_back({"POST " + uri::action("CompositionService", name), any_login});
-  // These are the same for all, or list only what the caller may see.
-  for (const std::string& path : base::words_of(R"(
-         AccountService AccountService/Accounts AccountService/Roles AggregationService AggregationService/AggregationSources
-         AggregationService/ConnectionMethods Chassis CompositionService CompositionService/ActivePool CompositionService/FreePool
-         CompositionService/CompositionReservations CompositionService/ResourceBlocks EventService EventService/Subscriptions Fabrics
-         Managers Managers/weftd Managers/weftd/LogServices Managers/weftd/LogServices/Audit Managers/weftd/LogServices/Audit/Entries
-         Oem/Weft/Tenants Registries Registries/Weft Registries/Weft/Weft.1.0.0.json SessionService SessionService/Sessions Storage Systems
-         TaskService TaskService/Tasks TelemetryService TelemetryService/MetricDefinitions TelemetryService/MetricReportDefinitions
-         TelemetryService/MetricReports)")) {
-    rows.push_back({"GET " + path, any_login});
-  }
+  add_common_rows(rows);
   return rows;
 }
 

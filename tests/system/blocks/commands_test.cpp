@@ -26,7 +26,7 @@ TEST(BlockCommands, UpKeepsAVolumeInItsDirectoryFromOneRunToTheNext) {
   const Result first =
       up("$0 acquire --kind Block --size 1M --name disk; $0 put disk $1 --offset 3; $0 pools");
   EXPECT_THAT(first, succeeds());
-  EXPECT_THAT(first.out, testing::ContainsRegex("nvme.*-block .* 7 MiB .* block +no\n"));
+  EXPECT_THAT(first.out, testing::ContainsRegex("nvme.*-block .* 7 MiB .* block +no +on\n"));
   EXPECT_THAT(up("$0 get disk - --offset 3 --size 100004 | cmp - $1"), succeeds());
 }
 

@@ -78,7 +78,7 @@ TEST(Leases, ClientGivesUpOnASilentServiceAndReleasesWithoutIt) {
 
 TEST(Agents, DeadOneIsPassedOverAndItsSuccessorEndsItsLeases) {
   test::Fabric fabric(patient());
-  test::Daemon& agent = fabric.add_agent({.memory = "128M"});
+  test::Daemon& agent = fabric.add_agent({.memory = "32M"});
   fabric.add_agent({.memory = "64M"});
   News news;
   const auto client = connect(fabric, news.listener());
@@ -93,7 +93,7 @@ TEST(Agents, DeadOneIsPassedOverAndItsSuccessorEndsItsLeases) {
   EXPECT_TRUE(eventually([&] { return news.has(doomed, LeaseNews::pool_degraded); }));
 
   agent.restart();
-  EXPECT_EQ(pool_named(*client, "pool0").free_bytes, 128_MiB);
+  EXPECT_EQ(pool_named(*client, "pool0").free_bytes, 32_MiB);
   EXPECT_EQ(client->acquire({.size_bytes = 1_MiB, .name = "kept"}).pool, "pool0");
   EXPECT_TRUE(eventually([&] { return news.has(doomed, LeaseNews::lost); }));
   EXPECT_FALSE(news.has(safe, LeaseNews::lost) || news.has(safe, LeaseNews::pool_degraded));
