@@ -27,7 +27,7 @@ char* name_or_null(std::string& adapter) { return adapter.empty() ? nullptr : ad
 }
 
 /// Throws if the port cannot be opened. The libraries leave it to the kernel to end their registrations when
-/// they close it, which ibsim does not do, and it has room for few.
+/// they close it, which ibsim does for only one, and it has room for few.
 void prepare_port(const base::InfinibandConfig& config) {
   std::string adapter = config.adapter;
   const int port = umad_open_port(name_or_null(adapter), static_cast<int>(config.port));

@@ -40,6 +40,9 @@ class Subnet : public testing::Test {
     }
     folder.write("net", net + rest);
     folder.write("partitions.conf", "");
+    // Its stand-in for the kernel copies more out of a datagram's buffer than it has allocated.
+    folder.write("asan", "interceptor_via_lib:libumad2sim.so\n");
+    folder.write("tsan", "called_from_lib:libumad2sim.so\n");
     simulator.emplace(test::Command{
         {"stdbuf", "-oL", "ibsim", "-s", "net"}, {{"IBSIM_SOCKNAME", folder.path()}}, folder.path()});
     while (simulator->read_line().find("ready") == std::string::npos) continue;
@@ -53,13 +56,16 @@ class Subnet : public testing::Test {
 
   test::Command simulated(std::vector<std::string> argv) const {
     argv.insert(argv.begin(), "ibsim-run");
-    return {argv,
-            fabric.environment() + test::Environment{{"IBSIM_SOCKNAME", folder.path()},
-                                                     {"SIM_HOST", "manager mlx5_0"},
-                                                     {"OSM_CACHE_DIR", folder.path()},
-                                                     {"OSM_TMP_DIR", folder.path()},
-                                                     {"ASAN_OPTIONS", "verify_asan_link_order=0"}},
-            folder.path()};
+    return {
+        argv,
+        fabric.environment() +
+            test::Environment{{"IBSIM_SOCKNAME", folder.path()},
+                              {"SIM_HOST", "manager mlx5_0"},
+                              {"OSM_CACHE_DIR", folder.path()},
+                              {"OSM_TMP_DIR", folder.path()},
+                              {"ASAN_OPTIONS", "verify_asan_link_order=0:suppressions=" + folder / "asan"},
+                              {"TSAN_OPTIONS", "suppressions=" + folder / "tsan"}},
+        folder.path()};
   }
 
   void start_opensm() {
