@@ -41,6 +41,6 @@ set_source_files_properties(service/web/root.cpp PROPERTIES COMPILE_DEFINITIONS 
 target_link_libraries(weft_control_daemon
   PUBLIC weft_control nlohmann_json::nlohmann_json
   PRIVATE Boost::headers OpenSSL::SSL SQLite::SQLite3 PkgConfig::devices PkgConfig::libpq PkgConfig::sodium
-          ${IBNETDISC_LIBRARY} ${IBMAD_LIBRARY} ${IBUMAD_LIBRARY})
+          ${IBMAD_LIBRARY} ${IBUMAD_LIBRARY})
 # Its time goes to TLS, JSON and the store. More optimisation than this doubles its build for little.
 target_compile_options(weft_control_daemon PRIVATE $<$<CONFIG:Release>:-O1>)
