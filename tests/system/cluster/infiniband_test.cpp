@@ -42,7 +42,7 @@ class Subnet : public testing::Test {
     folder.write("partitions.conf", "");
     // Its stand-in for the kernel copies more out of a datagram's buffer than it has allocated.
     folder.write("asan", "interceptor_via_lib:libumad2sim.so\n");
-    folder.write("tsan", "called_from_lib:libumad2sim.so\n");
+    folder.write("tsan", "race:libumad2sim.so\n");
     simulator.emplace(test::Command{
         {"stdbuf", "-oL", "ibsim", "-s", "net"}, {{"IBSIM_SOCKNAME", folder.path()}}, folder.path()});
     while (simulator->read_line().find("ready") == std::string::npos) continue;
