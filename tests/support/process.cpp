@@ -131,6 +131,9 @@ Process::Process(std::string name, const std::function<void()>& prepare, const s
   std::signal(SIGPIPE, SIG_DFL);
   try {
     if (prepare) prepare();
+    // The kernel hangs up on all of an orphaned group that has a stopped member, and a runner's group may be
+    // orphaned and hold other tests. The child may have a session of its own already.
+    ::setpgid(0, 0);
     // After `prepare`, because a change of user clears it.
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (::getppid() == parent) ::_exit(body());

@@ -75,7 +75,6 @@ TEST_F(Up, ASignalGoesToTheCommandWhileTheFabricStillServes) {
 TEST_F(Up, KillingItOrItsGroupLeavesNoProcessAndNoDirectory) {
   for (const int whom : {1, -1}) {
     Command command = script("echo ready; exec sleep 600");
-    command.before_exec = [] { ::setpgid(0, 0); };
     Process process(command);
     process.read_line();
     const auto children = children_of(process.pid());

@@ -103,7 +103,6 @@ TEST_F(ShortWeftJob, ScratchThatWasToBeStagedOutOutlastsAKilledKeeper) {
 
 TEST_F(WeftJob, KillingALaunchersWholeGroupStillStagesOut) {
   Command launch = command({"job", "--hold", "--scratch", "2M", "--stage-out", "out"});
-  launch.before_exec = [] { ::setpgid(0, 0); };
   Process held(launch);
   held.read_line();
   ::kill(-held.pid(), SIGKILL);
