@@ -128,5 +128,14 @@ TEST_F(ShortJobs, OneThatIsNotRenewedExpiresAndLeavesOnlyWhatItWasToldToKeep) {
   EXPECT_THAT(names(), IsEmpty());
 }
 
+TEST_F(ShortJobs, OneWithTheNameOfAnExpiredOneGetsAWholeTerm) {
+  for (const char* token : {"first token", "second token"}) {
+    const auto before = std::chrono::steady_clock::now();
+    ASSERT_TRUE(ada.compose("Apply", {job_stanza("j", token, {{"MemoryBytes", 1}})}).ok());
+    ASSERT_TRUE(eventually([&] { return ada.members(uri::systems).empty(); }));
+    EXPECT_GE(std::chrono::steady_clock::now() - before, hasty().daemon.lease_term) << token;
+  }
+}
+
 }  // namespace
 }  // namespace weft::control

@@ -56,8 +56,8 @@ class Composition {
   Workshop shop_;
   Blocks blocks_;
   Reservations reservations_;
-  std::map<std::string, std::deque<Loop::Task>> turns_;  // the first of each is under way
-  std::map<std::string, AwakeClock::Duration> job_deadlines_;
+  std::map<std::string, std::deque<Loop::Task>> turns_;        // the first of each is under way
+  std::map<std::string, AwakeClock::Duration> job_deadlines_;  // by token, since a name can come back
 };
 
 }  // namespace weft::control

@@ -43,7 +43,8 @@ void Composition::renew_job(const Visit& visit) {
   const Json json = visit.body();
   const Fields body(json);
   body.allow_only({"KeepScratch"});
-  job_deadlines_[visit.id] = shop_.estate.now() + shop_.estate.term();
+  job_deadlines_[blocks_.assemblies().at(visit.id).job.token_digest] =
+      shop_.estate.now() + shop_.estate.term();
   if (body.has("KeepScratch")) {
     Assembly system = blocks_.assemblies().at(visit.id);
     system.job.keeps_scratch = body.flag("KeepScratch");
@@ -55,18 +56,19 @@ void Composition::renew_job(const Visit& visit) {
 
 /// As with leases, no deadline is stored, and a restart gives each job a full term.
 void Composition::expire_jobs() {
-  std::erase_if(job_deadlines_,
-                [&](const auto& entry) { return !blocks_.assemblies().contains(entry.first); });
+  std::erase_if(job_deadlines_, [&](const auto& entry) { return blocks_.job_with(entry.first).empty(); });
   const AwakeClock::Duration now = shop_.estate.now();
   std::vector<std::string> expired;
   for (const auto& [id, system] : blocks_.assemblies()) {
-    if (system.job && job_deadlines_.try_emplace(id, now + shop_.estate.term()).first->second <= now)
+    if (system.job &&
+        job_deadlines_.try_emplace(system.job.token_digest, now + shop_.estate.term()).first->second <= now)
       expired.push_back(id);
   }
   for (const std::string& id : expired) {
-    base::log(base::LogLevel::info, "the job {} has expired", blocks_.assemblies().at(id).name);
-    job_deadlines_[id] = AwakeClock::Duration::max();
-    decompose(id, [this, id](const Response&) { job_deadlines_[id] = {}; });
+    const Assembly& system = blocks_.assemblies().at(id);
+    base::log(base::LogLevel::info, "the job {} has expired", system.name);
+    job_deadlines_[system.job.token_digest] = AwakeClock::Duration::max();
+    decompose(id, [this, digest = system.job.token_digest](const Response&) { job_deadlines_[digest] = {}; });
   }
 }
 
