@@ -73,6 +73,15 @@ TEST_F(Allocators, TheCInterfaceGivesNullAndTheCause) {
   EXPECT_EQ(weft_arena_create(nullptr, &arena), WEFT_ERROR_INVALID_ARGUMENT);
 }
 
+TEST_F(Allocators, ARegionsFlagDoesNotPassForOneOfAHeap) {
+  for (std::uint32_t flag = WEFT_MAPPABLE; flag <= WEFT_MIRRORED; flag <<= 1U) {
+    if (flag == WEFT_ON_NODE) continue;
+    const weft_heap_options options{.struct_size = sizeof options, .flags = flag};
+    weft_heap* heap = nullptr;
+    EXPECT_EQ(weft_heap_create(runtime.handle(), &options, &heap), WEFT_ERROR_INVALID_ARGUMENT) << flag;
+  }
+}
+
 TEST_F(Allocators, TheCFamilyBehavesAsTheCLibrarysDoes) {
   const Heap owner(runtime);
   weft_heap* heap = owner.handle();

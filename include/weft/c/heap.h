@@ -8,7 +8,7 @@
 typedef struct weft_heap weft_heap;
 
 enum {
-  WEFT_CHECKED = 16 /* a double or foreign free aborts the process at once, with the reason */
+  WEFT_CHECKED = 2048 /* a double or foreign free aborts the process at once, with the reason */
 };
 
 typedef struct weft_heap_options {
