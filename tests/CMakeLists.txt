@@ -20,6 +20,7 @@ function(weft_test name)
                        PROPERTIES LABELS ${arg_LABEL} TIMEOUT 600)
 endfunction()
 
-foreach(folder support base allocator transports control runtime adapters tools bench conformance system lab)
+foreach(folder support base allocator transports control runtime adapters tools bench conformance system lab
+               formats fuzz manual package soak)
   add_subdirectory(${folder})
 endforeach()
