@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+pkg_check_modules(ucx REQUIRED ucx)
 
 # A loop of a few instructions runs at half the speed if it straddles a fetch boundary, and where it
 # falls must not decide a ratio.
@@ -13,22 +14,27 @@ if(WEFT_SANITIZE MATCHES "address|thread")
   target_compile_definitions(weft_bench_harness PUBLIC WEFT_SANITIZED)
 endif()
 
+set(sweep_text sweep/command.cpp sweep/output/html.cpp sweep/output/machine.cpp sweep/output/plot.cpp
+               sweep/output/records.cpp sweep/output/tables.cpp sweep/plan.cpp sweep/sweep.cpp sweep/tests.cpp)
 add_executable(weft-bench
-  calibrate.cpp cases.cpp compare.cpp fio.cpp json.cpp latency.cpp leases.cpp main.cpp outside.cpp perftest.cpp
+  calibrate.cpp cases.cpp compare.cpp fio.cpp json.cpp leases.cpp main.cpp outside.cpp perftest.cpp
   render.cpp table.cpp
   entrants/fabric_client.cpp entrants/fabric_endpoint.cpp entrants/libfabric.cpp entrants/loops.cpp
-  entrants/plain_code.cpp entrants/plain_socket.cpp entrants/weft.cpp
+  entrants/plain_code.cpp entrants/plain_socket.cpp entrants/ucx.cpp entrants/ucx_worker.cpp entrants/weft.cpp
   far/bare_pager.cpp far/cases.cpp far/copies.cpp far/paging.cpp
   heaps/allocators.cpp heaps/cases.cpp heaps/contest.cpp heaps/runners.cpp jobs/cases.cpp
-  schedule/cluster.cpp schedule/report.cpp schedule/simulation.cpp schedule/trace.cpp)
-target_include_directories(weft-bench PRIVATE ${libfabric_INCLUDE_DIRS})
+  schedule/cluster.cpp schedule/report.cpp schedule/simulation.cpp schedule/trace.cpp
+  sweep/tasks/allocations.cpp sweep/tasks/atomics.cpp sweep/tasks/chases.cpp sweep/tasks/transfers.cpp
+  sweep/trial.cpp ${sweep_text})
+target_include_directories(weft-bench PRIVATE ${libfabric_INCLUDE_DIRS} ${ucx_INCLUDE_DIRS})
 target_link_libraries(weft-bench PRIVATE
-  weft_bench_harness weft_control weft_transports CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  weft_bench_harness weft_control weft_transports CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::hwloc
+  ${CMAKE_DL_LIBS})
 add_dependencies(weft-bench weftd weft_command weft-bench-worker weft-malloc)
 # The limits get the compiler's best. What only parses and prints is not worth its build time.
 set_source_files_properties(entrants/loops.cpp far/paging.cpp PROPERTIES COMPILE_OPTIONS "-O3;-funroll-loops")
 set_source_files_properties(fio.cpp json.cpp main.cpp outside.cpp perftest.cpp render.cpp heaps/allocators.cpp
-  heaps/cases.cpp heaps/contest.cpp jobs/cases.cpp schedule/report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+  heaps/cases.cpp heaps/contest.cpp jobs/cases.cpp schedule/report.cpp ${sweep_text} PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(weft-bench-worker heaps/worker/calls.cpp heaps/worker/main.cpp heaps/worker/system.cpp)
 target_include_directories(weft-bench-worker PRIVATE ${PROJECT_SOURCE_DIR})

@@ -27,30 +27,42 @@ std::vector<Case> headline_cases() {
     return Rival{"libfabric shm", libfabric("shm"), std::move(target)};
   };
   const auto tcp = [](Target target) { return Rival{"libfabric tcp", libfabric("tcp"), std::move(target)}; };
+  const Rival ucx_shm{"UCX shm", ucx(Path::mapped), ratio(0.95), ucx_objection};
+  const Rival ucx_tcp{"UCX tcp", ucx(Path::fabric), ratio(0.95), ucx_objection};
   const Rival socket{"plain socket", plain_socket()};
   const Rival stream{"plain stream", plain_stream(), ratio(0.8)};
   const Entrant in_order = weft_at_depth(Path::nvme, 32, Order::sequential);
 
   return {
-      {"mapped 8-byte get", get_word, mapped, {{"plain load", plain_code(), within_ns(2)}, shm(ratio(400))}},
-      {"mapped 8 dependent reads", eight_reads, mapped, {{"plain loads", plain_code()}, shm(ratio(200))}},
-      {"mapped 1 MiB put", put_mebibyte, mapped, {{"memcpy", plain_code(), ratio(0.95)}, shm()}},
+      {"mapped 8-byte get",
+       get_word,
+       mapped,
+       {{"plain load", plain_code(), within_ns(2)}, shm(ratio(400)), ucx_shm}},
+      {"mapped 8 dependent reads",
+       eight_reads,
+       mapped,
+       {{"plain loads", plain_code()}, shm(ratio(200)), ucx_shm}},
+      {"mapped 1 MiB put", put_mebibyte, mapped, {{"memcpy", plain_code(), ratio(0.95)}, shm(), ucx_shm}},
       {"mapped put of 1024 x 8 bytes, stride 64",
        put_column,
        mapped,
-       {{"plain loop", plain_code(), ratio(0.9)}, shm()}},
-      {"tcp 8-byte get", get_word, fabric, {tcp(ratio(0.95)), socket}},
-      {"tcp 1 MiB put", put_mebibyte, fabric, {tcp(ratio(0.95)), socket}},
+       {{"plain loop", plain_code(), ratio(0.9)}, shm(), ucx_shm}},
+      {"tcp 8-byte get", get_word, fabric, {tcp(ratio(0.95)), ucx_tcp, socket}},
+      {"tcp 1 MiB put", put_mebibyte, fabric, {tcp(ratio(0.95)), ucx_tcp, socket}},
       {"tcp put of 1024 x 8 bytes, stride 64",
        put_column,
        fabric,
-       {tcp(ratio(50)), {"weft, contiguous", weft_contiguous(Path::fabric), within_times(1.3)}, socket}},
-      {"tcp 8 dependent reads", eight_reads, fabric, {tcp(ratio(6)), socket}},
+       {tcp(ratio(50)),
+        ucx_tcp,
+        {"weft, contiguous", weft_contiguous(Path::fabric), within_times(1.3)},
+        socket}},
+      {"tcp 8 dependent reads", eight_reads, fabric, {tcp(ratio(6)), ucx_tcp, socket}},
       {"tcp stream of 8-byte puts",
        many_words,
        weft_stream(Path::fabric),
        {{"libfabric tcp", libfabric("tcp", Lists::none), ratio(20)},
-        {"the same, in lists", libfabric("tcp")}},
+        {"the same, in lists", libfabric("tcp")},
+        ucx_tcp},
        true},
       {"nvme 4 KiB read",
        {Kind::get, {4_KiB}},
@@ -151,7 +163,7 @@ Suite headline_suite() {
           far::all_cases()};
 }
 
-Suite stride_suite() {
+Suite packing_suite() {
   Suite suite;
   for (const Path path : {Path::mapped, Path::fabric}) {
     for (const Kind kind : {Kind::put, Kind::get}) {

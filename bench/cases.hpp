@@ -16,6 +16,8 @@ struct Rival {
   std::string name;
   Entrant entrant;
   std::optional<Target> target{};
+  /// What is left out and why, if this host cannot run it. Else empty.
+  std::function<std::string()> objection = [] { return ""; };
 };
 
 /// A race between weft and its rivals.
@@ -53,7 +55,7 @@ struct Suite {
 
 /// `weft-bench compare`
 Suite headline_suite();
-/// `weft-bench strides`
-Suite stride_suite();
+/// `weft-bench packing`
+Suite packing_suite();
 
 }  // namespace weft::bench

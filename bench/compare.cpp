@@ -86,6 +86,8 @@ Comparison compare(Suite suite, const CompareOptions& options) {
   if (summary && !std::exchange(suite.far_cases, {}).empty())
     found.left_out.emplace_back(
         "far memory, mirrors and drains, to be short; add --only far, --only mirror or --only drain");
+  for (Case& row : suite.cases)
+    std::erase_if(row.rivals, [&](const Rival& rival) { return found.leaves_out(rival.objection()); });
   far::keep_possible(suite.far_cases, found);
   heaps::keep_possible(suite.heap_cases, found);
   jobs::keep_possible(suite.job_cases, found);

@@ -61,14 +61,6 @@ Json json_of(const GaugeResult& gauge) {
           {"over", gauge.over}, {"target", gauge.verdict.target}, {"met", gauge.verdict.met}};
 }
 
-Json json_of(const LatencyRow& row) {
-  Json json{{"operation", row.operation}, {"size", row.size}, {"samples", row.samples}};
-  for (std::size_t i = 0; i < row.percentiles_ns.size(); ++i) {
-    json["percentiles_ns"][fmt::format("{}", latency_percentiles[i])] = row.percentiles_ns[i];
-  }
-  return json;
-}
-
 template <class T>
 Json array_of(const std::vector<T>& results) {
   Json array = Json::array();
@@ -100,13 +92,6 @@ std::string to_json(const Comparison& comparison) {
 
 std::string to_json(const std::vector<GaugeResult>& gauges) {
   return document({{"gauges", array_of(gauges)}});
-}
-
-std::string to_json(const Latencies& latencies) {
-  return document({{"path", latencies.path},
-                   {"carrier", latencies.carrier},
-                   {"clock_ns", latencies.clock_ns},
-                   {"rows", array_of(latencies.rows)}});
 }
 
 }  // namespace weft::bench

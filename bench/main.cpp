@@ -7,29 +7,24 @@
 #include "bench/calibrate.hpp"
 #include "bench/compare.hpp"
 #include "bench/harness/patience.hpp"
-#include "bench/latency.hpp"
 #include "bench/leases.hpp"
 #include "bench/schedule/report.hpp"
+#include "bench/sweep/command.hpp"
+#include "bench/table.hpp"
 
 namespace weft::bench {
 namespace {
 
+constexpr std::size_t max_samples = 100'000'000;
+
 struct Arguments {
   Format format = Format::text;
   CompareOptions compare;
-  LatencyOptions latency;
   LeaseOptions leases;
   schedule::Options schedule;
-  std::string path;
-  std::vector<std::string> sizes;
   std::string target;
   std::size_t calibration_samples = 200;
 };
-
-void print(const std::string& report) {
-  if (std::fputs(report.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
-    base::fail_system("write the report");
-}
 
 CLI::App* add_report(CLI::App& app, Arguments& given, const std::string& name, const std::string& job,
                      const std::string& example) {
@@ -51,23 +46,6 @@ void add_suite(CLI::App* command, Arguments& given, Suite (*suite)()) {
   command->callback([&given, suite] { print(render(compare(suite(), given.compare), given.format)); });
 }
 
-void add_latency(CLI::App* command, Arguments& given) {
-  command->add_option("--path", given.path, "mapped, verbs or fabric; by default the best that is open");
-  command->add_option("--ops", given.latency.operations, "By default all; atomic is an 8-byte fetch-and-add")
-      ->delimiter(',')
-      ->transform(CLI::IsMember(LatencyOptions().operations, CLI::ignore_case));
-  command->add_option("--sizes", given.sizes, "By default from 8 bytes to 1M")->delimiter(',');
-  command->add_option("--samples", given.latency.samples, "For each operation and size")
-      ->capture_default_str()
-      ->check(CLI::Range(std::size_t{1}, LatencyOptions::max_samples));
-  command->callback([&given] {
-    if (!given.path.empty()) given.latency.path = base::parse_path(given.path);
-    if (!given.sizes.empty()) given.latency.sizes.clear();
-    for (const std::string& size : given.sizes) given.latency.sizes.push_back(base::parse_size(size));
-    print(render(measure_latencies(given.latency), given.format));
-  });
-}
-
 void add_leases(CLI::App* command, Arguments& given) {
   command->add_option("--leases", given.leases.leases, "Held at once")
       ->capture_default_str()
@@ -77,7 +55,7 @@ void add_leases(CLI::App* command, Arguments& given) {
       ->check(CLI::Range(std::size_t{1}, LeaseOptions::max_clients));
   command->add_option("--samples", given.leases.samples, "For each time")
       ->capture_default_str()
-      ->check(CLI::Range(std::size_t{1}, LatencyOptions::max_samples));
+      ->check(CLI::Range(std::size_t{1}, max_samples));
   command->add_option("--hold", given.leases.hold_seconds, "Seconds for which they are renewed")
       ->capture_default_str()
       ->check(CLI::Range(1U, 86400U));
@@ -125,7 +103,8 @@ void add_schedule(CLI::App* command, Arguments& given) {
 void serve(const std::string& target) {
   const Region region = Testbed::region_of_target();
   const std::span memory(region.data(), region.size());
-  target == "socket" ? serve_socket(memory) : serve_libfabric(target, memory);
+  if (target == "socket") return serve_socket(memory);
+  target.starts_with("ucx") ? serve_ucx(target, memory) : serve_libfabric(target, memory);
 }
 
 int run(int argc, char** argv) {
@@ -134,15 +113,11 @@ int run(int argc, char** argv) {
   app.footer("Example: weft-bench compare --quick")->require_subcommand(1);
 
   add_suite(add_report(app, given, "compare",
-                       "weft beside libfabric, perftest, other allocators and the limits", "--only tcp"),
+                       "weft beside libfabric, UCX, perftest, other allocators and the limits", "--only tcp"),
             given, headline_suite);
-  add_suite(add_report(app, given, "strides", "Layouts beside packing by hand, by block size",
+  add_suite(add_report(app, given, "packing", "Layouts beside packing by hand, by block size",
                        "--only 'mapped put*region'"),
-            given, stride_suite);
-  add_latency(add_report(app, given, "latency",
-                         "Percentiles by size, on WEFT_SERVICE if that is set, else on a private fabric",
-                         "--path fabric --ops get --sizes 8,4K"),
-              given);
+            given, packing_suite);
   add_leases(
       add_report(app, given, "leases", "What a lease costs, alone and among very many", "--leases 10000"),
       given);
@@ -156,7 +131,8 @@ int run(int argc, char** argv) {
       ->callback([&] { print(calibrate(given.calibration_samples)); })
       ->add_option("--samples", given.calibration_samples, "For each figure")
       ->capture_default_str()
-      ->check(CLI::Range(std::size_t{1}, LatencyOptions::max_samples));
+      ->check(CLI::Range(std::size_t{1}, max_samples));
+  sweep::add_commands(app);
   app.add_subcommand("target", "The other end of a peer")
       ->group("")
       ->callback([&] { serve(given.target); })

@@ -1,7 +1,5 @@
 #include "bench/outside.hpp"
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "bench/harness/child.hpp"
 
@@ -17,12 +15,7 @@ bool is_installed(const std::string& program, Cores cores) {
 }
 
 void keep_possible(std::vector<OutsideCase>& cases, Comparison& found) {
-  std::erase_if(cases, [&](const OutsideCase& row) {
-    const std::string objection = row.objection(found.cores);
-    if (objection.empty()) return false;
-    if (std::ranges::count(found.left_out, objection) == 0) found.left_out.push_back(objection);
-    return true;
-  });
+  std::erase_if(cases, [&](const OutsideCase& row) { return found.leaves_out(row.objection(found.cores)); });
 }
 
 // Starting the peer takes long, so there are as few rounds as in a heat.

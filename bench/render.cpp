@@ -16,15 +16,6 @@ namespace {
 
 constexpr double tolerable_contention = 0.1;
 
-std::string three_digits(double value) {
-  return fmt::format("{:.{}f}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
-}
-
-std::string time_text(double ns) {
-  if (ns < 999.5) return three_digits(ns) + " ns";
-  return ns < 999'500 ? three_digits(ns / 1e3) + " us" : three_digits(ns / 1e6) + " ms";
-}
-
 Cells operator+(Cells left, const Cells& right) {
   left.insert(left.end(), right.begin(), right.end());
   return left;
@@ -178,19 +169,6 @@ std::string render(const Comparison& comparison, Format format) {
 std::string render(const std::vector<GaugeResult>& results, Format format) {
   return format == Format::json ? to_json(results)
                                 : fmt::format("{}.\n\n{}", describe_machine(), gauges(results, format));
-}
-
-std::string render(const Latencies& latencies, Format format) {
-  if (format == Format::json) return to_json(latencies);
-  std::vector<Cells> rows{{"Operation", "Size", "Samples", "Min", "p50", "p90", "p99", "p99.9", "Max"}};
-  for (const LatencyRow& row : latencies.rows) {
-    rows.push_back({row.operation, base::format_size(row.size), std::to_string(row.samples)});
-    for (const double ns : row.percentiles_ns) rows.back().push_back(time_text(ns));
-  }
-  return fmt::format(
-      "{}.\nPath {}: {}\nEach sample is one blocking call, and includes {} for the clock.\n\n{}",
-      describe_machine(), latencies.path, latencies.carrier, time_text(latencies.clock_ns),
-      table(rows, "lrrrrrrrr", format));
 }
 
 }  // namespace weft::bench

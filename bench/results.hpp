@@ -1,6 +1,7 @@
 // What the commands find, and how it is printed.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -75,32 +76,20 @@ struct Comparison {
   std::vector<FigureResult> memory{};   ///< peaks, in bytes
   std::vector<FigureResult> growth{};   ///< factors, for ten times the live blocks
   std::vector<std::string> left_out{};  ///< each says what, why, and the cure
-};
 
-inline constexpr double latency_percentiles[] = {0, 50, 90, 99, 99.9, 100};
-
-struct LatencyRow {
-  std::string operation;
-  std::uint64_t size;
-  std::size_t samples;
-  std::vector<double> percentiles_ns;  ///< as in `latency_percentiles`
-};
-
-struct Latencies {
-  std::string path;
-  std::string carrier;
-  double clock_ns;  ///< the cost of reading the clock, which every sample includes
-  std::vector<LatencyRow> rows{};
+  /// Notes an objection once, and returns whether there is one.
+  bool leaves_out(const std::string& objection) {
+    if (!objection.empty() && std::ranges::count(left_out, objection) == 0) left_out.push_back(objection);
+    return !objection.empty();
+  }
 };
 
 enum class Format { text, markdown, json };
 
 std::string render(const Comparison& comparison, Format format);
-std::string render(const Latencies& latencies, Format format);
 std::string render(const std::vector<GaugeResult>& gauges, Format format);
 
 std::string to_json(const Comparison& comparison);
-std::string to_json(const Latencies& latencies);
 std::string to_json(const std::vector<GaugeResult>& gauges);
 
 /// The processor, the kernel and the load, in words.

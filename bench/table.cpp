@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+
 namespace weft::bench {
 
 std::string table(const std::vector<Cells>& rows, std::string_view alignment, Format format) {
@@ -28,6 +30,20 @@ std::string table(const std::vector<Cells>& rows, std::string_view alignment, Fo
     text += '\n';
   }
   return text;
+}
+
+std::string three_digits(double value) {
+  return fmt::format("{:.{}f}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0);
+}
+
+std::string time_text(double ns) {
+  if (ns < 999.5) return three_digits(ns) + " ns";
+  return ns < 999'500 ? three_digits(ns / 1e3) + " us" : three_digits(ns / 1e6) + " ms";
+}
+
+void print(const std::string& report) {
+  if (std::fputs(report.c_str(), stdout) < 0 || std::fflush(stdout) != 0)
+    base::fail_system("write the report");
 }
 
 }  // namespace weft::bench

@@ -27,6 +27,10 @@ Entrant weft_contiguous(Path path);
 
 enum class Lists { longest, none };
 Entrant libfabric(const std::string& provider, Lists lists = Lists::longest);
+/// Over its shared memory for the mapped path, and else over TCP.
+Entrant ucx(Path path);
+/// What is left out and why, if this host cannot run it. Else empty.
+std::string ucx_objection();
 
 // Limits.
 
@@ -40,6 +44,7 @@ Entrant plain_stream();
 // The other ends, which `weft-bench target NAME` runs. Each prints `ready`, and serves until interrupted.
 
 void serve_libfabric(const std::string& provider, std::span<std::byte> region);
+void serve_ucx(const std::string& target, std::span<std::byte> region);
 void serve_socket(std::span<std::byte> region);
 
 }  // namespace weft::bench

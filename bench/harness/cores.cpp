@@ -3,20 +3,24 @@
 #include <sched.h>
 
 #include <fstream>
-#include <vector>
 
 #include "base/error.hpp"
 
 namespace weft::bench {
 
-Cores choose_cores() {
+std::vector<int> allowed_cores() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) base::fail_system("list this process's cores");
   std::vector<int> cores;
-  for (int core = 0; core < CPU_SETSIZE && cores.size() < 2; ++core) {
+  for (int core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &allowed)) cores.push_back(core);
   }
-  return {cores.front(), cores.back()};
+  return cores;
+}
+
+Cores choose_cores() {
+  const std::vector<int> cores = allowed_cores();
+  return {cores[0], cores[cores.size() > 1 ? 1 : 0]};
 }
 
 bool pin_to(int core) noexcept {

@@ -1,6 +1,8 @@
 // Which cores the two ends run on.
 #pragma once
 
+#include <vector>
+
 namespace weft::bench {
 
 /// The same core for both if the process may use only one.
@@ -9,7 +11,9 @@ struct Cores {
   int servers;
 };
 
-/// The first two that this process may use, so `taskset` chooses them.
+/// Those that the calling thread may use, so `taskset` chooses them.
+std::vector<int> allowed_cores();
+/// The first two of those.
 Cores choose_cores();
 
 /// Binds the calling thread, and the threads and processes that it starts. Safe after a fork.

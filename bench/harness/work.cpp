@@ -10,8 +10,6 @@
 namespace weft::bench {
 namespace {
 
-constexpr std::size_t guard_bytes = 256;
-
 std::vector<std::byte> refill(std::span<std::byte> memory, std::size_t extent, std::uint64_t seed) {
   if (extent + guard_bytes > memory.size()) {
     base::fail(Errc::out_of_range, "the work spans {} bytes, and the testbed has {}", extent, memory.size());

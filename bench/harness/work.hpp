@@ -44,7 +44,10 @@ struct Memory {
 
 void fill_randomly(std::span<std::byte> bytes, std::uint64_t seed);
 
-/// Fills both ends with fresh bytes, and knows what they and the bytes just past them hold after the work.
+/// So many bytes past the work are checked too.
+inline constexpr std::size_t guard_bytes = 256;
+
+/// Fills both ends with fresh bytes, and knows what they hold after the work.
 class Expectation {
  public:
   Expectation(const Work& work, Memory memory, std::uint64_t seed);

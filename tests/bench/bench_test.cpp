@@ -1,44 +1,14 @@
 // What weft-bench reports and leaves behind. No test here depends on how long anything takes.
-#include <gmock/gmock.h>
-#include <gtest/gtest.h>
-
 #include <csignal>
 #include <filesystem>
-#include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "tests/support/fabric.hpp"
+#include "tests/bench/command.hpp"
 
 namespace weft::test {
 namespace {
 
-using nlohmann::json;
 using testing::ElementsAre;
-using testing::HasSubstr;
-
-class Bench : public testing::Test {
- protected:
-  Command command(std::vector<std::string> arguments, const Environment& environment = {}) const {
-    arguments.insert(arguments.begin(), program("weft-bench"));
-    return {arguments, environment + Environment{{"TMPDIR", temporary.path()}}};
-  }
-
-  std::string output(const std::vector<std::string>& arguments, const Environment& environment = {}) const {
-    const Result result = run(command(arguments, environment), {}, 9min);
-    EXPECT_EQ(result.status, 0) << result.err;
-    return result.out;
-  }
-
-  void TearDown() override { EXPECT_TRUE(std::filesystem::is_empty(temporary.path())); }
-
-  TemporaryDirectory temporary;
-};
-
-std::vector<std::string> texts(const json& rows, const char* key) {
-  std::vector<std::string> found;
-  for (const json& row : rows) found.push_back(row.at(key));
-  return found;
-}
 
 void expect_measured(const json& timing) {
   EXPECT_GT(timing.at("median_ns"), 0) << timing;
@@ -80,7 +50,11 @@ TEST_F(Bench, CompareRacesEveryCaseWithItsBytesChecked) {
                           "mapped put of 1024 x 8 bytes, stride 64", "tcp 8-byte get", "tcp 1 MiB put",
                           "tcp put of 1024 x 8 bytes, stride 64", "tcp 8 dependent reads",
                           "tcp stream of 8-byte puts"));
-  for (const json& row : report.at("cases")) expect_raced(row);
+  for (const json& row : report.at("cases")) {
+    expect_raced(row);
+    const bool mapped = row.at("name").get<std::string>().starts_with("mapped");
+    EXPECT_THAT(texts(row.at("rivals"), "name"), testing::Contains(mapped ? "UCX shm" : "UCX tcp"));
+  }
   EXPECT_THAT(texts(report.at("gauges"), "name"),
               ElementsAre("mapped allocations", "mapped system calls", "tcp allocations", "idle weftd"));
 }
@@ -157,69 +131,33 @@ TEST_F(Bench, TheMappedPathNeitherAllocatesNorCallsTheKernel) {
   for (const json& gauge : report.at("gauges")) EXPECT_EQ(gauge.at("value"), 0) << gauge;
 }
 
-TEST_F(Bench, StridesRacesBothDirectionsAndSidesOnBothPaths) {
+TEST_F(Bench, PackingRacesBothDirectionsAndSidesOnBothPaths) {
   const json report =
-      json::parse(output({"strides", "--quick", "--json", "--only", "x 12 bytes", "--only", "X 64 kib"}));
+      json::parse(output({"packing", "--quick", "--json", "--only", "x 12 bytes", "--only", "X 64 kib"}));
   EXPECT_EQ(report.at("cases").size(), 16U);
   for (const json& row : report.at("cases")) expect_raced(row);
 }
 
 TEST_F(Bench, MarkdownHasARowForEachEntrant) {
   const std::string text = output({"compare", "--quick", "--markdown", "--only", "mapped*MiB"});
-  for (const char* row :
-       {"| Case | By | Median |", "| mapped 1 MiB put | weft |", "| memcpy |", "| libfabric shm |"}) {
+  for (const char* row : {"| Case | By | Median |", "| mapped 1 MiB put | weft |", "| memcpy |",
+                          "| libfabric shm |", "| UCX shm |"}) {
     EXPECT_THAT(text, HasSubstr(row));
   }
   EXPECT_THAT(text, Not(HasSubstr("8-byte")));
 }
 
 TEST_F(Bench, ABriefSweepHasAColumnForEachBlockSize) {
-  const std::string text = output({"strides", "--quick", "--brief", "--only", "mapped put*region*x 16 "});
+  const std::string text = output({"packing", "--quick", "--brief", "--only", "mapped put*region*x 16 "});
   EXPECT_THAT(text,
               testing::ContainsRegex("Case +Against +Target +16 bytes +16 KiB\n"
                                      "mapped put, strided region +weft, by hand +0.95x( +!?[0-9.]+){2}\n"
                                      "mapped put, strided region +plain loop +0.9x( +!?[0-9.]+){2}\n"));
 }
 
-TEST_F(Bench, LatencyGivesRisingPercentilesOnEitherPath) {
-  for (const std::string path : {"mapped", "fabric"}) {
-    const json report =
-        json::parse(output({"latency", "--json", "--path", path, "--sizes", "1,64 kib", "--samples", "50"}));
-    EXPECT_EQ(report.at("path"), path);
-    EXPECT_THAT(texts(report.at("rows"), "operation"), ElementsAre("get", "get", "put", "put", "atomic"));
-    EXPECT_EQ(report.at("rows").at(1).at("size"), 65536);
-    for (const json& row : report.at("rows")) {
-      EXPECT_EQ(row.at("samples"), 50);
-      double lower = 0;
-      for (const char* percent : {"0", "50", "90", "99", "99.9", "100"}) {
-        const double time = row.at("percentiles_ns").at(percent);
-        EXPECT_GE(time, std::exchange(lower, time)) << row;
-      }
-    }
-  }
-}
-
-TEST_F(Bench, LatencyUsesTheServiceThatIsSet) {
-  Fabric fabric;
-  const std::vector<std::string> arguments{"latency", "--ops", "ATOMIC", "--samples", "10"};
-  EXPECT_EQ(run(command(arguments, fabric.environment())).status, 1) << "the service has no memory yet";
-  fabric.add_agent();
-  EXPECT_THAT(output(arguments, fabric.environment()), HasSubstr("atomic"));
-}
-
 TEST_F(Bench, BadArgumentsAreNamed) {
-  const auto expect_refused = [&](const std::vector<std::string>& arguments, const char* words) {
-    const Result result = run(command(arguments));
-    EXPECT_NE(result.status, 0) << words;
-    EXPECT_THAT(result.err, HasSubstr(words));
-    EXPECT_EQ(result.out, "");
-  };
   expect_refused({"compare", "--only", "tcp", "--only", "infiniband"}, "no case matches 'infiniband'");
   expect_refused({"compare", "--json", "--markdown"}, "excludes");
-  expect_refused({"latency", "--sizes", "8,lots"}, "lots");
-  expect_refused({"latency", "--sizes", "2G"}, "from 1 byte to 1 GiB");
-  expect_refused({"latency", "--samples", "0"}, "--samples");
-  expect_refused({"latency", "--path", "pigeon"}, "pigeon");
   expect_refused({"leases", "--clients=4001"}, "4000");
 }
 
@@ -243,7 +181,7 @@ TEST_F(Bench, AnInterruptLeavesNoProcessOrFile) {
   ASSERT_TRUE(eventually([&] {
     std::istringstream list(read_file("/proc/" + pid + "/task/" + pid + "/children"));
     children.assign(std::istream_iterator<pid_t>(list), {});
-    return children.size() == 3;
+    return children.size() >= 3;
   }));
   bench.signal(SIGINT);
   EXPECT_EQ(bench.wait(), 128 + SIGINT);
