@@ -31,9 +31,8 @@ HeldJob::HeldJob(std::vector<std::string> command, char* const* environment) {
   pid_ = ::fork();
   if (pid_ < 0) throw std::runtime_error("cannot start " + command.front());
   if (pid_ == 0) {
-    // Slurm signals every process of a job, and this one's work begins when the others have ended.
-    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2})
-      std::signal(signal, SIG_IGN);
+    // This one's work begins when the job's other processes have ended.
+    for (const int signal : job_signals) std::signal(signal, SIG_IGN);
     ::dup2(input.get(), STDIN_FILENO);
     ::dup2(its_output.get(), STDOUT_FILENO);
     ::close_range(STDERR_FILENO + 1, ~0U, 0);

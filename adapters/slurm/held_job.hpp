@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <csignal>
 #include <string>
 #include <utility>
 #include <vector>
@@ -10,6 +11,9 @@
 #include "base/fd.hpp"
 
 namespace weft::slurm {
+
+/// What Slurm sends to every process of a job, and a user to a batch script.
+inline constexpr int job_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 
 class HeldJob {
  public:

@@ -124,11 +124,11 @@ void fork_script() {
   script = child;
   sigset_t none;
   ::sigemptyset(&none);
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) std::signal(signal, pass_on);
+  for (const int signal : job_signals) std::signal(signal, pass_on);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);
   int status = 0;
   while (::waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) std::signal(signal, SIG_IGN);
+  for (const int signal : job_signals) std::signal(signal, SIG_IGN);
   std::signal(SIGPIPE, SIG_IGN);
   if (status != 0) held->note_failure();
   const bool staged = held->end();

@@ -54,7 +54,6 @@ class Cluster {
   void set_working(unsigned node, bool working);
   std::vector<Device>& devices() noexcept { return devices_; }
 
-  unsigned free_nodes() const noexcept { return free_nodes_; }
   unsigned busy_nodes() const noexcept { return busy_nodes_; }
   std::uint64_t local_bytes() const noexcept { return local_bytes_; }
   /// What pools have free in rows where no node is free to use it.

@@ -61,6 +61,7 @@ Identity StateDirectory::authority() const {
   try {
     Identity kept{base::read_text_file(certificate, max_file_bytes),
                   base::read_text_file(key, max_file_bytes)};
+    // This fails unless the two are whole and belong together.
     issue(kept, {"localhost"});
     return kept;
   } catch (const Error& error) {

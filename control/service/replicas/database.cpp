@@ -38,10 +38,8 @@ WHERE locktype = 'advisory' AND granted AND classid = 0 AND objid = 'weft_servic
   AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))";
 
 std::string quoted_hex(const std::string& bytes) {
-  std::string text = "\"";
-  for (const unsigned char byte : bytes)
-    text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-  return text + '"';
+  const auto* first = reinterpret_cast<const unsigned char*>(bytes.data());
+  return fmt::format("\"{:02x}\"", fmt::join(first, first + bytes.size(), ""));
 }
 
 std::string array_of(const std::vector<std::string>& items) {
