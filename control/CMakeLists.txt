@@ -6,6 +6,10 @@ weft_layer(control
 target_include_directories(weft_control PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
 target_link_libraries(weft_control PUBLIC weft_base PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 
+if(NOT WEFT_BUILD_TOOLS)
+  return()
+endif()
+
 file(READ service/foreign/shapes.json shapes)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS service/foreign/shapes.json)
 configure_file(service/foreign/shapes_text.cpp.in shapes_text.cpp @ONLY)

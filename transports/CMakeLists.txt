@@ -109,6 +109,10 @@ weft_layer(courier
   courier/ways.cpp)
 target_link_libraries(weft_courier PUBLIC weft_transports Boost::headers)
 
+if(NOT WEFT_BUILD_TOOLS)
+  return()
+endif()
+
 # What only weftd links.
 weft_layer(nvme_target
   nvme/target/admin.cpp

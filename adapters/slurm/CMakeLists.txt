@@ -8,6 +8,7 @@ add_library(weft-slurm MODULE held_job.cpp plugin.cpp)
 target_include_directories(weft-slurm PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(weft-slurm SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 target_link_libraries(weft-slurm PRIVATE weft_headers ${CMAKE_DL_LIBS})
+set_property(SOURCE plugin.cpp PROPERTY COMPILE_DEFINITIONS WEFT_PLUGINS_TO_BIN="${weft_plugins_to_bin}")
 target_compile_options(weft-slurm PRIVATE -fno-sanitize=all)
 target_link_options(weft-slurm PRIVATE -fno-sanitize=all
                                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -64,7 +64,9 @@ std::string weft_program(int count, char** arguments) {
   }
   Dl_info self{};
   ::dladdr(plugin_name, &self);
-  return std::filesystem::canonical(self.dli_fname).parent_path().parent_path() / "bin/weft";
+  const std::filesystem::path folder = std::filesystem::canonical(self.dli_fname).parent_path();
+  const std::filesystem::path built = folder.parent_path() / "bin/weft";
+  return std::filesystem::exists(built) ? built : (folder / WEFT_PLUGINS_TO_BIN / "weft").lexically_normal();
 }
 
 const char* find_variable(char* const* environment, const std::string& name) {

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/installation.hpp"
 #include "bench/harness/patience.hpp"
 #include "bench/harness/spawn.hpp"
 
@@ -102,12 +103,6 @@ std::uint64_t Server::peak_bytes() const {
   return kib << 10;
 }
 
-std::string sibling_program(const std::string& name) {
-  const auto path = std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
-  if (access(path.c_str(), X_OK) != 0) {
-    base::fail(Errc::not_found, "cannot run {}; build or install it beside weft-bench", path.string());
-  }
-  return path;
-}
+std::string sibling_program(const std::string& name) { return base::installed_program(name); }
 
 }  // namespace weft::bench

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
-
+#include "base/installation.hpp"
 #include "bench/harness/server.hpp"
 
 namespace weft::bench::heaps {
@@ -21,11 +20,6 @@ Allocator preloaded(std::string name, const std::string& library, std::vector<Wo
           .environment = {"LD_PRELOAD=" + library}};
 }
 
-std::string libweft() {
-  const std::filesystem::path program = sibling_program("weft");
-  return program.parent_path().parent_path() / "lib" / "libweft.so";
-}
-
 }  // namespace
 
 // The tunings are what each manual offers for speed: huge pages, and keeping freed memory.
@@ -41,7 +35,7 @@ Allocator allocator_of(Who who) {
     case Who::weft_heap:
       return {.name = "weft",
               .interface = Interface::heap,
-              .library = libweft(),
+              .library = base::installed_library("libweft.so"),
               .source = "build the target weft",
               .environment = {no_configuration}};
     case Who::mimalloc:

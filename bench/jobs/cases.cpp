@@ -1,12 +1,12 @@
 #include "bench/jobs/cases.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/installation.hpp"
 #include "bench/harness/child.hpp"
 #include "bench/outside.hpp"
 
@@ -59,10 +59,6 @@ const Job& job_of(Setup setup) {
   return jobs.at(setup);
 }
 
-std::string beside_this_program(const char* name) {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
-}
-
 std::string run_job(Setup setup, const std::set<std::string>& works, const Comparison& found) {
   Words command{"mpirun.openmpi",
                 "-n",
@@ -71,13 +67,13 @@ std::string run_job(Setup setup, const std::set<std::string>& works, const Compa
                 "--oversubscribe",
                 "--bind-to",
                 "none",
-                beside_this_program(job_of(setup).worker),
+                base::installed_program(job_of(setup).worker),
                 std::to_string(found.cores.client),
                 std::to_string(found.cores.servers),
                 std::to_string(turns_in_a_job * found.schedule.turn.count())};
   command.insert(command.end(), works.begin(), works.end());
   if (setup == Setup::weft || setup == Setup::weft_on_tcp)
-    command.insert(command.begin(), {beside_this_program("weft"), "run", "--mpi", "--"});
+    command.insert(command.begin(), {base::installed_program("weft"), "run", "--mpi", "--"});
   Words environment = job_of(setup).environment;
   environment.insert(environment.end(), {"OMPI_MCA_mpi_yield_when_idle=0", "OMPI_MCA_oob_tcp_if_include=lo",
                                          "FI_TCP_IFACE=lo", "WEFT_CONFIG=/dev/null"});
@@ -133,11 +129,11 @@ void keep_possible(std::vector<Case>& cases, Comparison& found) {
 #ifdef WEFT_SANITIZED
   const char* const reason = "a sanitizer is built in";
 #else
-  const char* const reason = found.cores.client == found.cores.servers ? "they need two cores"
-                             : !std::filesystem::exists(beside_this_program("weft-bench-oshmem")) ||
-                                     !is_installed("mpirun.openmpi", found.cores)
-                                 ? "Open MPI is missing; install libopenmpi-dev and build again"
-                                 : nullptr;
+  const char* const reason =
+      found.cores.client == found.cores.servers ? "they need two cores"
+      : !base::has_installed_program("weft-bench-oshmem") || !is_installed("mpirun.openmpi", found.cores)
+          ? "Open MPI is missing; install libopenmpi-dev and build again"
+          : nullptr;
 #endif
   if (reason == nullptr) return;
   found.left_out.push_back(fmt::format("the MPI and SHMEM cases, because {}", reason));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/installation.hpp"
 #include "base/text.hpp"
 #include "tools/weft/child.hpp"
 #include "tools/weft/preload.hpp"
@@ -47,7 +48,7 @@ bool is_open_mpi(const std::string& launcher) {
 }  // namespace
 
 void select_provider(const base::Config& config, std::vector<std::string>& command) {
-  const fs::path folder = installed_library("libweft-fi.so").parent_path();
+  const fs::path folder = fs::path(base::installed_library("libweft-fi.so")).parent_path();
   if (folder.native().find(':') != std::string::npos) {
     base::fail(Errc::unsupported, "libfabric cannot be given {}; install weft in a folder with no `:`",
                folder.native());

@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/fd.hpp"
+#include "base/installation.hpp"
 #include "tools/weft/child.hpp"
 #include "tools/weft/report.hpp"
 
@@ -61,17 +62,8 @@ fs::path find_program(const std::string& name) {
   return {};
 }
 
-fs::path installed_library(const char* name) {
-  fs::path library = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / name;
-  if (::access(library.c_str(), R_OK) != 0) {
-    base::fail(Errc::not_found, "cannot read {}: {}; it must be installed with weft", library.native(),
-               base::system_reason(errno));
-  }
-  return library;
-}
-
 void preload_allocator() {
-  const std::string library = installed_library(library_name);
+  const std::string library = base::installed_library(library_name);
   // The loader has no way to quote. Its list of folders, unlike that of preloads, may hold spaces.
   if (library.find_first_of(":;$") != std::string::npos) {
     base::fail(Errc::unsupported,

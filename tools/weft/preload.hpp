@@ -6,8 +6,6 @@
 
 namespace weft::cli {
 
-/// Throws if it is not installed beside this program.
-std::filesystem::path installed_library(const char* name);
 /// As execvp finds it, or empty.
 std::filesystem::path find_program(const std::string& name);
 /// Of a list with colons.

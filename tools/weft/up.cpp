@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/installation.hpp"
 #include "base/text.hpp"
 #include "tools/weft/child.hpp"
 #include "tools/weft/commands.hpp"
@@ -27,15 +28,6 @@ struct Interrupted : std::exception {
   explicit Interrupted(int signal) : number(signal) {}
   int number;
 };
-
-std::string find_weftd() {
-  const fs::path weftd = fs::read_symlink("/proc/self/exe").replace_filename("weftd");
-  if (::access(weftd.c_str(), X_OK) != 0) {
-    base::fail(Errc::not_found, "cannot run {}: {}; weftd must be installed beside weft", weftd.string(),
-               base::system_reason(errno));
-  }
-  return weftd;
-}
 
 /// A weftd that has said that it is ready.
 class Daemon {
@@ -127,7 +119,7 @@ int up(const Context& context, const UpOptions& options) try {
   }
   const base::Config config = context.config();
   if (context.flags.config_file) set_variable("WEFT_CONFIG", fs::absolute(*context.flags.config_file));
-  const std::string weftd = find_weftd();
+  const std::string weftd = base::installed_program("weftd");
   const Signals signals;
 
   std::optional<Scratch> scratch;
