@@ -1,7 +1,7 @@
 # What an application links: the two clients, and the accounting that the embedded one shares with the service.
 weft_layer(control
   client/embedded.cpp client/event_reader.cpp client/remote.cpp client/renewer.cpp
-  redfish/caller.cpp redfish/curl.cpp redfish/json.cpp redfish/names.cpp redfish/origin.cpp
+  redfish/caller.cpp redfish/curl.cpp redfish/json.cpp redfish/names.cpp redfish/origin.cpp redfish/request_json.cpp
   service/composer.cpp service/ledger.cpp service/policy.cpp)
 target_include_directories(weft_control PRIVATE ${CURL_INCLUDE_DIRS} ${OPENSSL_INCLUDE_DIR})
 target_link_libraries(weft_control PUBLIC weft_base PRIVATE Boost::headers nlohmann_json::nlohmann_json)

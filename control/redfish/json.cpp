@@ -29,6 +29,11 @@ void check_depth(std::string_view text) {
   }
 }
 
+[[noreturn]] void refuse_after(std::string_view good) {
+  base::fail(Errc::malformed, "the body is not JSON in UTF-8: it goes wrong in line {}, column {}",
+             std::ranges::count(good, '\n') + 1, good.size() - good.rfind('\n'));
+}
+
 std::string as_text(const Json& value, const char* name) {
   if (!value.is_string()) refuse_value(name, "a string");
   return value.get<std::string>();
@@ -73,12 +78,12 @@ Json parse_object(std::string_view text) {
   check_depth(text);
   // The parser would take it for the end.
   if (const std::size_t zero = text.find('\0'); zero != std::string_view::npos)
-    base::fail(Errc::malformed, "the body is not JSON in UTF-8: it goes wrong at byte {}", zero + 1);
+    refuse_after(text.substr(0, zero));
   Json value;
   try {
     value = Json::parse(text);
   } catch (const Json::parse_error& error) {
-    base::fail(Errc::malformed, "the body is not JSON in UTF-8: it goes wrong at byte {}", error.byte);
+    refuse_after(text.substr(0, error.byte - 1));
   } catch (const Json::out_of_range&) {
     base::fail(Errc::malformed, "the JSON holds a number that is too large");
   }

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 #include "base/text.hpp"
+#include "control/redfish/request_json.hpp"
 #include "control/redfish/routes.hpp"
 
 namespace weft::control {
@@ -193,7 +194,7 @@ Json body_of(const Request& request) {
       base::trimmed(std::string_view(type).substr(0, type.find(';'))) != "application/json") {
     refuse_header(415, "Content-Type", "send the body with Content-Type: application/json");
   }
-  return request.body.empty() ? Json::object() : parse_object(request.body);
+  return request.body.empty() ? Json::object() : parse_request(request.body);
 }
 
 }  // namespace weft::control

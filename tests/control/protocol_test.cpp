@@ -37,6 +37,18 @@ TEST_F(Protocol, APatchAppliesWhatItCanAndNamesTheRest) {
   EXPECT_EQ(admin.get(account).at("/Enabled"), false);
 }
 
+TEST_F(Protocol, ASlipInARequestIsNamedAndChangesNothing) {
+  const auto patch = [&](const char* body) {
+    return admin.call({.method = "PATCH", .path = account, .body = body});
+  };
+  EXPECT_TRUE(refused(patch(R"({"Enabled": true, "Enabled": false})"), 400, {"`Enabled` twice"}));
+  EXPECT_TRUE(refused(patch(R"({"Enabled": false, "Oem": {"weft": {}}})"), 400, {"write `Weft` for `weft`"}));
+  EXPECT_TRUE(refused(patch("{\r\n  \"Enabled\": false,\r\n  }"), 400, {"line 3, column 3"}));
+  EXPECT_TRUE(refused(patch("?"), 400, {"line 1, column 1"}));
+  EXPECT_EQ(admin.get(account).at("/Enabled"), true);
+  EXPECT_TRUE(patch(R"({"Enabled": true, "a@b": [{"Enabled": "\":{"}, {"Enabled": "\\"}]})").ok());
+}
+
 TEST(Merging, FollowsTheRulesForArrays) {
   const Json present = Json::parse(R"({"Kept": 1, "List": [1, {"A": 1}, 3, 4]})");
   EXPECT_EQ(merged(present, Json::parse(R"({"List": [null, {"B": 2}, {}]})")),

@@ -4,6 +4,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "control/redfish/http.hpp"
+#include "control/redfish/request_json.hpp"
 #include "tools/weft/files.hpp"
 #include "tools/weft/redfish.hpp"
 #include "tools/weft/report.hpp"
@@ -17,7 +18,7 @@ constexpr std::size_t max_manifest_bytes = 1U << 20;
 Json read_request(const std::string& file) {
   const std::string text = base::read_text_file(file == "-" ? "/dev/stdin" : file, max_manifest_bytes);
   try {
-    const Json body = control::parse_object(text);
+    const Json body = control::parse_request(text);
     Json request = {{"RequestFormat", "Manifest"}, {"RequestType", "Apply"}};
     request.update(body.contains("Manifest") || body.contains("ReservationId") ? body
                                                                                : Json{{"Manifest", body}});
