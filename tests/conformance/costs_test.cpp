@@ -39,6 +39,26 @@ TEST_F(Costs, ColumnOfSmallBlocksIsOneMessage) {
             9_KiB);
 }
 
+TEST_F(Costs, ADenseRowIsReadWithItsGapsOverTheFabric) {
+  constexpr std::uint64_t block = 100, stride = 170, count = 9000;
+  const Layout row = Layout::strided(block, {{count, stride}});
+  const Bytes source = noise(row.extent(), 1);
+  // It ends where the region does, so no read may take the last gap along.
+  const std::uint64_t offset = region.size() - row.extent();
+  ASSERT_OK(queue.put(region, offset, source));
+  Bytes packed(row.size()), wanted;
+  for (auto at = source.begin(); wanted.size() < packed.size();
+       at += wanted.size() < packed.size() ? stride : 0)
+    wanted.insert(wanted.end(), at, at + block);
+
+  const QueueStats cost = cost_of(queue, [&] { EXPECT_OK(queue.get(region, offset, row, packed)); });
+  EXPECT_TRUE(same_bytes(packed, wanted));
+  if (site.way().path != Path::fabric || site.way().all_one_sided || region.mirrored()) return;
+  EXPECT_EQ(cost.messages, 0U);
+  EXPECT_LE(cost.one_sided, 16U);
+  EXPECT_LE(cost.wire_bytes, row.extent());
+}
+
 TEST_F(Costs, EightDependentReadsAreOneMessage) {
   for (std::uint64_t hop = 0; hop < 8; ++hop) poke(subject.memory, hop * 4_KiB, (hop + 1) * 4_KiB);
   Chain chain;

@@ -32,15 +32,39 @@ std::uint64_t list_runs(const Shape& shape, std::uint64_t position, std::uint64_
   return covered;
 }
 
+// A part of a row, and the range of the region from its first block to its last byte.
+struct Cover {
+  std::uint64_t length;
+  std::uint64_t offset;
+  std::uint64_t span;
+};
+
+Cover cover_of(const Shape& row, std::uint64_t position, std::uint64_t length, std::uint64_t room) noexcept {
+  const std::uint64_t stride = row.dimensions[0].stride;
+  const std::uint64_t skipped = position % row.block;
+  length = std::min(length, room / stride * row.block - skipped);
+  return {length, position / row.block * stride, Cursor(row, skipped + length - 1).offset() + 1};
+}
+
 }  // namespace
+
+// A row whose gaps are no longer than its blocks comes sooner in one read than packed into many replies.
+bool Session::reads_gaps(const Task& task) const noexcept {
+  const Shape shape = task.region_shape();
+  if (task.write || shape.dimensions.size() != 1 || shape.block >= one_sided_min_bytes_) return false;
+  const std::uint64_t stride = shape.dimensions[0].stride;
+  return stride > shape.block && stride - shape.block <= shape.block && stride <= staging_bytes &&
+         endpoint_->info().ep_attr->max_msg_size >= staging_bytes;
+}
 
 bool Session::goes_one_sided(Task& task, bool alone) noexcept {
   if (!task.is_transfer()) return false;
   const Shape shape = task.region_shape();
-  if (shape.block >= one_sided_min_bytes_) return task.attachment->keyed();
+  const bool whole = shape.is_contiguous() || reads_gaps(task);
+  if ((whole ? shape.extent : shape.block) >= one_sided_min_bytes_) return task.attachment->keyed();
   // With nothing to share a message with, one-sided is faster at any size. In software a small write
   // still goes as a request, which a server that was frozen can drop.
-  return alone && shape.is_contiguous() && !(software_ && task.write) && task.attachment->keyed();
+  return alone && whole && !(software_ && task.write) && task.attachment->keyed();
 }
 
 link::Offer Session::cut_one_sided(Task& task) noexcept {
@@ -48,8 +72,9 @@ link::Offer Session::cut_one_sided(Task& task) noexcept {
   const fi_info& info = endpoint_->info();
   const Shape in_region = task.region_shape();
   const Shape in_buffer = task.buffer_shape();
+  const bool with_gaps = reads_gaps(task);
 
-  bool in_place = in_buffer.is_contiguous() || in_buffer.block >= min_listed_bytes;
+  bool in_place = !with_gaps && (in_buffer.is_contiguous() || in_buffer.block >= min_listed_bytes);
   void* descriptor = nullptr;
   if (in_place && endpoint_->needs_registered_buffers()) {
     const Registration* const pinned = pins_.find({task.buffer, in_buffer.extent});
@@ -60,7 +85,13 @@ link::Offer Session::cut_one_sided(Task& task) noexcept {
 
   std::uint64_t length = std::min<std::uint64_t>(
       {task.size - task.issued, in_place ? max_part_bytes : staging_bytes, info.ep_attr->max_msg_size});
-  length = list_runs(in_region, task.issued, length, info.tx_attr->rma_iov_limit, [](auto, auto) {});
+  Cover cover{};
+  if (with_gaps) {
+    cover = cover_of(in_region, task.issued, length, staging_bytes);
+    length = cover.length;
+  } else {
+    length = list_runs(in_region, task.issued, length, info.tx_attr->rma_iov_limit, [](auto, auto) {});
+  }
 
   std::array<iovec, max_listed> local;
   std::array<void*, max_listed> descriptors;
@@ -78,16 +109,18 @@ link::Offer Session::cut_one_sided(Task& task) noexcept {
     });
   } else {
     descriptors[0] = outgoing_registration_.descriptor();
-    local[message.iov_count++] = {idle_staging_.top(), length};
+    local[message.iov_count++] = {idle_staging_.top(), with_gaps ? cover.span : length};
     if (task.write) {
       program::copy({idle_staging_.top(), Shape::contiguous(length)}, {task.buffer, in_buffer, task.issued},
                     length);
     }
   }
   tether::Attachment& attachment = *task.attachment;
-  list_runs(in_region, task.issued, length, max_listed, [&](auto offset, auto size) {
+  const auto add_remote = [&](std::uint64_t offset, std::uint64_t size) {
     remote[message.rma_iov_count++] = {attachment.address() + task.offset + offset, size, attachment.key()};
-  });
+  };
+  with_gaps ? add_remote(cover.offset, cover.span)
+            : void(list_runs(in_region, task.issued, length, max_listed, add_remote));
 
   if (!attachment.begin_one_sided()) return link::Offer::taken;
   // By default a write completes when its buffer is free, which may be before its bytes have landed.
@@ -99,7 +132,7 @@ link::Offer Session::cut_one_sided(Task& task) noexcept {
     return result == -FI_EAGAIN ? link::Offer::stalled : link::Offer::failed;
   }
 
-  link_.begin_part(task, length);
+  link_.begin_part(task, with_gaps ? cover.span : length);
   idle_transfers_.pop();
   transfer.task = &task;
   transfer.position = task.issued;
@@ -114,8 +147,11 @@ void Session::finish(Transfer& transfer) noexcept {
   Task& task = *std::exchange(transfer.task, nullptr);
   if (transfer.staging != nullptr) {
     if (!task.write) {
+      // A cover starts at a block, and from any block on a row looks the same.
+      const Shape staged = reads_gaps(task) ? task.region_shape() : Shape::contiguous(transfer.length);
       program::copy({task.buffer, task.buffer_shape(), transfer.position},
-                    {transfer.staging, Shape::contiguous(transfer.length)}, transfer.length);
+                    {transfer.staging, staged, staged.is_contiguous() ? 0 : transfer.position % staged.block},
+                    transfer.length);
     }
     idle_staging_.push(transfer.staging);
   }

@@ -51,6 +51,7 @@ class Session final : public link::Carrier {
   };
 
   bool handle(const Completion& completion) noexcept;
+  bool reads_gaps(const program::Task& task) const noexcept;
   void finish(Transfer& transfer) noexcept;
 
   link::Link& link_;
