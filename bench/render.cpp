@@ -14,8 +14,6 @@
 namespace weft::bench {
 namespace {
 
-constexpr double tolerable_contention = 0.1;
-
 Cells operator+(Cells left, const Cells& right) {
   left.insert(left.end(), right.begin(), right.end());
   return left;

@@ -21,5 +21,6 @@ bool pin_to(int core) noexcept;
 
 /// Of the time that the calling thread has wanted a core, the share in which other work had it.
 double contention();
+inline constexpr double tolerable_contention = 0.1;
 
 }  // namespace weft::bench

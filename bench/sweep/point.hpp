@@ -39,6 +39,7 @@ struct Finding {
   double cpu_ns = 0;             ///< the same, of its time on a core
   double operations_per_s = 0;   ///< of all threads
   double bytes_per_s = 0;
+  double contention = 0;  ///< the share of the time in which a thread waited for its core
   std::size_t samples = 0;
   /// From the start of an operation to its end.
   std::array<std::optional<double>, percentiles.size()> percentiles_ns{};

@@ -165,8 +165,8 @@ void measure(const Options& options, Report& report) {
         grounds.emplace_back(supplier, place, path);
       } catch (const Error& error) {
         if (paths.size() == 1 || !options.paths.empty()) throw;
-        leave_out(report,
-                  fmt::format("the {} path to {}: {}", base::name_of(*path), name_of(place), error.what()));
+        leave_out(report, fmt::format("the {} path{}: {}", base::name_of(*path),
+                                      options.places.empty() ? "" : " to " + name_of(place), error.what()));
       }
     }
   }

@@ -20,6 +20,7 @@ struct Record {
   std::uint64_t operations = 0;
   Seconds time{};
   Seconds cpu_time{};
+  double contention = 0;
   std::vector<double> times_ns;
   std::exception_ptr failure;
 };
@@ -78,6 +79,8 @@ void play(Record& record, std::size_t depth, Effort effort, std::barrier<>& toge
     }
   });
 
+  record.contention = contention();
+
   together.arrive_and_wait();
   if (!task.right()) base::fail(Errc::malformed, "the memory does not hold what the operations left there");
 }
@@ -86,6 +89,7 @@ Finding sum_up(const std::vector<Record>& records) {
   Finding found;
   std::vector<double> times_ns;
   for (const Record& record : records) {
+    found.contention = std::max(found.contention, record.contention);
     if (record.role.counted) {
       const double rate = static_cast<double>(record.operations) / record.time.count();
       found.operations_per_s += rate;

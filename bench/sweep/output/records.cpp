@@ -64,6 +64,7 @@ Json json_of(const Series& series, std::size_t family, std::size_t index) {
             {"time_unit", "ns"},
             {"bytes_per_second", found.bytes_per_s},
             {"items_per_second", found.operations_per_s},
+            {"contention", found.contention},
             {"samples", found.samples}};
   for (const Range& range : series.test->ranges) json[std::string(range.name)] = point.*range.axis;
   for (std::size_t i = 0; i < percentiles.size(); ++i) {

@@ -92,9 +92,16 @@ std::vector<std::string> Report::preamble() const {
       fmt::format("The memory is from {}, and its bytes are checked at each point.", service),
       fmt::format("Percentiles include {} for the clock, and need enough samples. Means and rates do not.",
                   time_text(clock_ns))};
+  std::size_t crowded = 0;
   for (const Series& one : series) {
+    for (const Row& row : one.rows) crowded += row.found.contention > tolerable_contention ? 1 : 0;
     const std::string line = fmt::format("The {}: {}.", name_of(one.site), one.site.description);
     if (std::find(lines.begin(), lines.end(), line) == lines.end()) lines.push_back(line);
+  }
+  if (crowded > 0) {
+    lines.push_back(
+        fmt::format("At {} of the points a thread waited for its core for over {:.0f}% of the time.", crowded,
+                    100 * tolerable_contention));
   }
   for (const std::string& sentence : left_out) lines.push_back(fmt::format("Left out: {}.", sentence));
   for (std::string& line : lines) line = base::printable(line);
