@@ -1,5 +1,6 @@
 #include "runtime/route.hpp"
 
+#include "base/host.hpp"
 #include "base/units.hpp"
 #include "transports/fabric/provider.hpp"
 #include "transports/fabric/survey.hpp"
@@ -160,8 +161,8 @@ Route open_route(Runtime& runtime, const RouteRequest& request) {
   if (forced) base::fail(Errc::no_path, "the region cannot be mapped, because {}", why);
 
   Route route = open_across(runtime, request, std::nullopt, why);
-  // Private memory has no better path to fall back from.
-  const bool fell_back = !rails_of(copy, Rail::Kind::local).empty();
+  // Another host's memory, and private memory, have no better path to fall back from.
+  const bool fell_back = copy.host == base::host_identity() && !rails_of(copy, Rail::Kind::local).empty();
   runtime.log_once(fell_back ? base::LogLevel::warning : base::LogLevel::info,
                    "a region is not mapped: " + route.reason);
   return route;

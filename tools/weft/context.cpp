@@ -19,8 +19,7 @@ base::Config Context::service_config() const {
   base::Config loaded = config();
   if (loaded.service.empty()) {
     base::fail(Errc::bad_configuration,
-               "no service is set, and only a service keeps regions between commands; "
-               "start one with `weft up`, or set WEFT_SERVICE");
+               "no service is set, and this needs one; start one with `weft up`, or set WEFT_SERVICE");
   }
   return loaded;
 }

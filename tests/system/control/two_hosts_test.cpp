@@ -37,6 +37,7 @@ TEST(TwoHosts, JoinedMemoryIsReachedOverTheFabricAndCannotBeMapped) {
 
   const test::Result remote = hold(head, "any");
   EXPECT_EQ(remote.out, "node7 fabric\n") << remote.err;
+  EXPECT_EQ(remote.err, "") << "nothing has fallen back";
   const std::string counters = test::read_file("/proc/" + node.pid() + "/net/dev");
   EXPECT_GT(std::stoull(counters.substr(counters.find("wire:") + 5)), 1_MiB);
   EXPECT_THAT(hold(head, "mappable").err,
