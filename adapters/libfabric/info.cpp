@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "transports/courier/courier.hpp"
+#include "transports/fabric/old_modes.hpp"
 #include "transports/fabric/provider.hpp"
 
 namespace weft::provider {
@@ -48,14 +49,14 @@ std::uint64_t caps_for(std::uint64_t wanted) noexcept {
 
 bool suits(const fi_tx_attr& wanted, const fi_tx_attr& own) noexcept {
   return within(wanted.caps, all_caps) && within(wanted.op_flags, transmit_flags) &&
-         within(wanted.msg_order, orders) && wanted.comp_order == FI_ORDER_NONE &&
+         within(wanted.msg_order, orders) && wanted.comp_order == 0 &&
          wanted.inject_size <= own.inject_size && wanted.size <= own.size &&
          wanted.iov_limit <= own.iov_limit && wanted.rma_iov_limit <= own.rma_iov_limit;
 }
 
 bool suits(const fi_rx_attr& wanted, const fi_rx_attr& own) noexcept {
   return within(wanted.caps, all_caps) && within(wanted.op_flags, receive_flags) &&
-         within(wanted.msg_order, orders) && wanted.comp_order == FI_ORDER_NONE && wanted.size <= own.size &&
+         within(wanted.msg_order, orders) && wanted.comp_order == 0 && wanted.size <= own.size &&
          wanted.iov_limit <= own.iov_limit;
 }
 
@@ -70,12 +71,12 @@ bool suits(const fi_ep_attr& wanted, const fi_ep_attr& own) noexcept {
 
 // The oldest form of FI_MR_BASIC demands virtual addresses, where the newer bits only allow them.
 bool suits(const fi_domain_attr& wanted, const fi_domain_attr& own) noexcept {
-  return is_ours(wanted.name) && wanted.data_progress != FI_PROGRESS_AUTO && wanted.mr_mode != FI_MR_BASIC &&
-         wanted.mr_key_size <= own.mr_key_size && wanted.cq_data_size <= own.cq_data_size &&
-         wanted.cq_cnt <= own.cq_cnt && wanted.ep_cnt <= own.ep_cnt && wanted.cntr_cnt <= own.cntr_cnt &&
-         wanted.max_ep_tx_ctx <= 1 && wanted.max_ep_rx_ctx <= 1 && wanted.max_ep_stx_ctx == 0 &&
-         wanted.max_ep_srx_ctx == 0 && wanted.mr_iov_limit <= own.mr_iov_limit &&
-         within(wanted.caps, reach) && wanted.auth_key_size == 0;
+  return is_ours(wanted.name) && wanted.data_progress != FI_PROGRESS_AUTO &&
+         wanted.mr_mode != fabric::mr_basic && wanted.mr_key_size <= own.mr_key_size &&
+         wanted.cq_data_size <= own.cq_data_size && wanted.cq_cnt <= own.cq_cnt &&
+         wanted.ep_cnt <= own.ep_cnt && wanted.cntr_cnt <= own.cntr_cnt && wanted.max_ep_tx_ctx <= 1 &&
+         wanted.max_ep_rx_ctx <= 1 && wanted.max_ep_stx_ctx == 0 && wanted.max_ep_srx_ctx == 0 &&
+         wanted.mr_iov_limit <= own.mr_iov_limit && within(wanted.caps, reach) && wanted.auth_key_size == 0;
 }
 
 // ofi_rxm and ofi_rxd look for a base under names such as "weft;^ofi_rxm".
@@ -144,7 +145,7 @@ void adapt(fi_info& info, const fi_info& hints) {
   if (const fi_domain_attr* wanted = hints.domain_attr) {
     if (wanted->threading != FI_THREAD_UNSPEC) info.domain_attr->threading = wanted->threading;
     if (wanted->av_type != FI_AV_UNSPEC) info.domain_attr->av_type = wanted->av_type;
-    if (wanted->mr_mode == FI_MR_SCALABLE) info.domain_attr->mr_mode = FI_MR_SCALABLE;
+    if (wanted->mr_mode == fabric::mr_scalable) info.domain_attr->mr_mode = fabric::mr_scalable;
   }
   if (hints.dest_addr != nullptr && (info.dest_addr = std::malloc(hints.dest_addrlen)) != nullptr)
     std::memcpy(info.dest_addr, hints.dest_addr, info.dest_addrlen = hints.dest_addrlen);

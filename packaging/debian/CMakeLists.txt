@@ -24,7 +24,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ibverbs-providers, libisal2, libpmem2, libpmemobj1, libpmix2, librdmacm1")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-    "bash-completion, dmsetup, e2fsprogs, g++, libfabric-dev, nvme-cli, openmpi-bin, pkgconf, postgresql")
+    "bash-completion, dmsetup, e2fsprogs, g++, libfabric-dev, libucx0, nvme-cli, openmpi-bin, pkgconf, postgresql")
 
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/policy.cmake)
 include(CPack)

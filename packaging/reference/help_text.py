@@ -101,7 +101,7 @@ def read(program, *path):
     command.usage = command.words[0] + usage[1]
     command.summary = " ".join(answer.stdout[:usage.start()].split())
 
-    for block in re.split(r"\n\s*\n", answer.stdout[usage.end():].strip()):
+    for block in re.split(r"\n\s*\n|\n(?=Examples?:)", answer.stdout[usage.end():].strip()):
         title, *lines = block.strip("\n").split("\n")
         if example := re.match(r"Examples?: *(.*)", title):
             command.examples += [line.strip() for line in [example[1], *lines] if line.strip()]

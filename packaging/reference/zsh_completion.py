@@ -25,8 +25,10 @@ def specifications(command):
         repeats = "*" if entry.repeats or "may be repeated" in entry.help else ""
         for name in entry.names:
             head, help = excludes + repeats + name, f"[{escaped(entry.help)}]"
+            joint = "=" if name.startswith("--") else "+"
             colons = "::" if entry.value.startswith("[") else ":"
-            yield f"{head}={help}{colons}{escaped(entry.value)}:{action_of(entry)}" if entry.value else head + help
+            value = f"{colons}{escaped(entry.value)}:{action_of(entry)}"
+            yield head + joint + help + value if entry.value else head + help
     for entry in command.positionals:
         yield f"{'*' if entry.repeats else ''}:{escaped(entry.help or entry.names[0])}:{action_of(entry)}"
     if command.subcommands:

@@ -64,7 +64,7 @@ test_TheSourcesCompileWithTheHeadersOfLibfabric2() {
   ninja -C "$build_dir" -t deps | awk '/^[^ ]/ { object = $1 } /rdma\/fabric\.h$/ { print object }' | tr -d : >objects
   expect 'weft-fi.*/provider.cpp.o' cat objects
   xargs ninja -C "$build_dir" -t commands -s <objects |
-    sed -E "s|^\S*ccache ||; s| -MD -MT .* -c | -isystem $headers -fsyntax-only |" |
+    sed -E "s|^(\S*ccache )?(\S+)|\2 -isystem $headers|; s| -MD -MT .* -c | -fsyntax-only |" |
     xargs -d '\n' -n 1 -P "$CMAKE_BUILD_PARALLEL_LEVEL" sh -c
 }
 

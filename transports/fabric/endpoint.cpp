@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/secret.hpp"
 #include "base/units.hpp"
+#include "transports/fabric/old_modes.hpp"
 #include "transports/fabric/provider.hpp"
 
 namespace weft::fabric {
@@ -121,7 +122,7 @@ Registration Endpoint::register_memory(std::span<std::byte> memory, std::uint64_
     check(fi_mr_bind(opened, &endpoint_->fid, 0), "bind registered memory");
     check(fi_mr_enable(opened), "enable registered memory");
   }
-  const bool by_address = mode == FI_MR_BASIC || (mode & FI_MR_VIRT_ADDR) != 0;
+  const bool by_address = mode == mr_basic || (mode & FI_MR_VIRT_ADDR) != 0;
   return {std::move(region), by_address ? reinterpret_cast<std::uintptr_t>(memory.data()) : 0};
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "transports/fabric/old_modes.hpp"
 #include "transports/tether/ports.hpp"
 
 namespace weft::fabric {
@@ -45,8 +46,8 @@ Info find_endpoints(const std::string& provider, const std::string& host, bool s
       FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
   if (strict_registration) {
     // A provider may drop the bits above if it can do without them, but it must honour these.
-    hints->domain_attr->mr_mode = FI_MR_BASIC;
-    hints->mode |= FI_LOCAL_MR;
+    hints->domain_attr->mr_mode = mr_basic;
+    hints->mode |= local_mr;
   }
   if (!provider.empty()) hints->fabric_attr->prov_name = strdup(provider.c_str());
 

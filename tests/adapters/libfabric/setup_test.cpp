@@ -3,6 +3,7 @@
 
 #include "tests/adapters/libfabric/node.hpp"
 #include "tests/support/files.hpp"
+#include "transports/fabric/old_modes.hpp"
 
 namespace weft::test {
 namespace {
@@ -42,7 +43,7 @@ TEST(ProviderInfo, RefusesWhatItDoesNot) {
       [](fi_info& hints) { hints.tx_attr->inject_size = 4097; },
       [](fi_info& hints) { hints.rx_attr->iov_limit = 5; },
       [](fi_info& hints) { hints.domain_attr->data_progress = FI_PROGRESS_AUTO; },
-      [](fi_info& hints) { hints.domain_attr->mr_mode = FI_MR_BASIC; }};
+      [](fi_info& hints) { hints.domain_attr->mr_mode = weft::fabric::mr_basic; }};
   for (std::size_t i = 0; i < wishes.size(); ++i) {
     const Info hints = weft_hints();
     wishes[i](*hints);

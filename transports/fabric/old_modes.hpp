@@ -1,0 +1,18 @@
+// Modes that libfabric 2 still honours, but whose names its headers warn of.
+#pragma once
+
+#include <rdma/fabric.h>
+
+#include <cstdint>
+
+namespace weft::fabric {
+
+inline constexpr int mr_basic = 1;
+inline constexpr int mr_scalable = 2;
+inline constexpr std::uint64_t local_mr = 1ULL << 55;
+
+#if FI_MAJOR_VERSION == 1 && FI_MINOR_VERSION < 22
+static_assert(mr_basic == FI_MR_BASIC && mr_scalable == FI_MR_SCALABLE && local_mr == FI_LOCAL_MR);
+#endif
+
+}  // namespace weft::fabric
