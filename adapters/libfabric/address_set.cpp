@@ -61,11 +61,9 @@ AddressSet::AddressSet(AddressVector& vector, const fi_av_set_attr& attributes, 
     }
   } else if (attributes.start_addr != FI_ADDR_NOTAVAIL) {
     const std::uint64_t stride = std::clamp<std::uint64_t>(attributes.stride, 1, UINT32_MAX);
-    for (fi_addr_t address = attributes.start_addr; address <= attributes.end_addr; address += stride) {
-      if (vector.name_at(address) == nullptr)
-        base::fail(Errc::invalid_argument, "a set cannot have the address {}, which is no endpoint's",
-                   address);
-      members_.insert(address);
+    for (fi_addr_t address = attributes.start_addr; address <= attributes.end_addr && address < vector.size();
+         address += stride) {
+      if (vector.name_at(address) != nullptr) members_.insert(address);
     }
   }
 }

@@ -10,7 +10,6 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "control/redfish/curl.hpp"
-#include "control/redfish/http.hpp"
 #include "control/redfish/json.hpp"
 #include "control/redfish/quiet_thread.hpp"
 

@@ -3,12 +3,12 @@
 
 #include <chrono>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <weft/error.hpp>
 
+#include "control/redfish/http.hpp"
 #include "control/redfish/origin.hpp"
 
 namespace weft::control {
@@ -36,16 +36,12 @@ struct Answer {
 
   Failure failure = Failure::none;
   int status = 0;
-  std::string body{};                            ///< or, after a failure, its reason
-  std::map<std::string, std::string> headers{};  ///< by lower-case name
+  std::string body{};  ///< or, after a failure, its reason
+  Headers headers{};
   bool unsent = false;  ///< after a failure: whether it is certain that nobody has acted on the request
 
   bool ok() const noexcept { return status >= 200 && status < 300; }
-  /// Empty if it is absent.
-  std::string header(const std::string& name) const {
-    const auto found = headers.find(name);
-    return found == headers.end() ? "" : found->second;
-  }
+  std::string header(const std::string& name) const { return header_in(headers, name); }
 };
 
 /// With this header a replica says that it cannot serve for now, which counts as Failure::unreachable.

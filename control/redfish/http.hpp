@@ -16,19 +16,24 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
+/// By lower-case name.
+using Headers = std::map<std::string, std::string>;
+
+/// Empty if it is absent.
+inline std::string header_in(const Headers& headers, const std::string& name) {
+  const auto found = headers.find(name);
+  return found == headers.end() ? "" : found->second;
+}
+
 struct Request {
   std::string method{};
   std::string target{};
-  std::map<std::string, std::string> headers{};  ///< by lower-case name
+  Headers headers{};
   std::string body{};
   std::string peer{};  ///< its IP address
   bool secure = true;  ///< whether it came over TLS
 
-  /// Empty if it is absent.
-  std::string header(const std::string& name) const {
-    const auto found = headers.find(name);
-    return found == headers.end() ? "" : found->second;
-  }
+  std::string header(const std::string& name) const { return header_in(headers, name); }
 };
 
 /// The body of a response that never ends. It belongs to the loop's thread.

@@ -1,6 +1,8 @@
 // The only file that includes Asio and Beast, which are slow to compile.
 #include "control/redfish/loop.hpp"
 
+#include <fmt/chrono.h>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -36,6 +38,26 @@ constexpr auto linger_time = 1s;
 constexpr auto accept_pause = 100ms;
 constexpr std::size_t read_bytes = 4096;
 constexpr char tls_handshake = 0x16;  // the first byte of one
+
+/// A client may name the whole URL, as it would to a proxy.
+std::string origin_form(const std::string& target) {
+  const std::string start = lower_case(std::string_view(target).substr(0, 8));
+  if (!start.starts_with("http://") && start != "https://") return target;
+  const std::size_t path = std::min(target.find_first_of("/?", target.find("//") + 2), target.size());
+  return (target[path] == '/' ? "" : "/") + target.substr(path);
+}
+
+/// A list may come on several lines. Of any other header the first counts.
+Headers headers_of(const http::fields& fields) {
+  constexpr std::array<std::string_view, 4> lists{"accept", "if-match", "if-none-match", "prefer"};
+  Headers headers;
+  for (const auto& field : fields) {
+    const std::string value(field.value());
+    const auto [entry, is_first] = headers.emplace(lower_case(std::string(field.name_string())), value);
+    if (!is_first && std::ranges::count(lists, entry->first) != 0) entry->second += ", " + value;
+  }
+  return headers;
+}
 
 /// What a listener shares with its connections, each of which holds one reference.
 struct Site {
@@ -138,8 +160,22 @@ class Connection final : public Stream, public std::enable_shared_from_this<Conn
                           [self = shared_from_this()](ErrorCode error, std::size_t) {
                             if (error) return self->refuse(error);
                             if (self->parser_->is_done()) return self->dispatch();
-                            self->read_some();
+                            self->read_body();
                           });
+  }
+
+  /// A client may hold its body back until it is told to go on.
+  void read_body() {
+    constexpr std::string_view go_on = "HTTP/1.1 100 Continue\r\n\r\n";
+    auto& message = parser_->get();
+    if (!parser_->is_header_done() || message.version() != 11 ||
+        !boost::beast::iequals(message[http::field::expect], "100-continue"))
+      return read_some();
+    message.erase(http::field::expect);
+    asio::async_write(stream_, asio::buffer(go_on.data(), go_on.size()),
+                      [self = shared_from_this()](ErrorCode error, std::size_t) {
+                        if (!error) self->read_some();
+                      });
   }
 
   void refuse(ErrorCode error) {
@@ -159,17 +195,14 @@ class Connection final : public Stream, public std::enable_shared_from_this<Conn
   void dispatch() {
     stay_open();
     http::request<http::string_body> message = parser_->release();
-    keep_alive_ = message.keep_alive();
+    keep_alive_ = message.version() == 11 && message.keep_alive();
     head_only_ = message.method() == http::verb::head;
     Request request{std::string(message.method_string()),
-                    std::string(message.target()),
-                    {},
+                    origin_form(std::string(message.target())),
+                    headers_of(message),
                     std::move(message.body()),
                     peer_,
                     stream_.secure};
-    for (const auto& field : message) {
-      request.headers.emplace(lower_case(std::string(field.name_string())), std::string(field.value()));
-    }
     const Reply reply = [self = shared_from_this(), turn = turn_](const Response& response) {
       if (turn == self->turn_) self->respond(response);
     };
@@ -180,6 +213,7 @@ class Connection final : public Stream, public std::enable_shared_from_this<Conn
     ++turn_;
     http::response_header<> header;
     header.result(static_cast<unsigned>(response.status));
+    header.set(http::field::date, fmt::format("{:%a, %d %b %Y %T} GMT", fmt::gmtime(std::time(nullptr))));
     header.set("OData-Version", "4.0");
     header.set(http::field::cache_control, "no-store");
     if (!response.body.empty()) header.set(http::field::content_type, "application/json; charset=utf-8");

@@ -1,5 +1,7 @@
 #include "control/redfish/protocol.hpp"
 
+#include <algorithm>
+#include <array>
 #include <charconv>
 #include <nlohmann/json.hpp>
 
@@ -27,7 +29,7 @@ std::pair<int, const char*> status_and_message(Errc code) {
     case Errc::bad_configuration:
     case Errc::limit_exceeded:
     case Errc::unsupported: return {400, "GeneralError"};
-    case Errc::denied: return {403, "AccessForbidden"};
+    case Errc::denied: return {403, "InsufficientPrivilege"};
     case Errc::not_found:
     case Errc::lease_ended: return {404, "GeneralError"};
     case Errc::busy: return {409, "ResourceInUse"};
@@ -123,6 +125,13 @@ Response response_to(const std::exception_ptr& thrown) {
 
 Response json_response(const Json& body, int status) { return {status, to_text(body)}; }
 
+std::string schema_url(std::string_view name) {
+  const auto is_family = [&](std::string_view family) { return name.starts_with(family); };
+  const bool swordfish =
+      std::ranges::any_of(std::array{"Capacity", "NVMeDomain", "StoragePool", "Volume"}, is_family);
+  return fmt::format("http://redfish.dmtf.org/schemas/{}v1/{}", swordfish ? "swordfish/" : "", name);
+}
+
 Response resource_response(const Json& resource, const std::string& allowed) {
   Response response = json_response(resource);
   response.headers["Allow"] = allowed;
@@ -134,8 +143,7 @@ Response resource_response(const Json& resource, const std::string& allowed) {
     response.headers["Link"] = fmt::format("<{}>; rel=describedby", uri::schema);
   } else if (!schema.empty() && schema.size() < max_quoted_bytes &&
              std::all_of(schema.begin(), schema.end(), plain)) {
-    response.headers["Link"] =
-        fmt::format("<http://redfish.dmtf.org/schemas/v1/{}.json>; rel=describedby", schema);
+    response.headers["Link"] = fmt::format("<{}.json>; rel=describedby", schema_url(schema));
   }
   return response;
 }

@@ -38,6 +38,9 @@ void attempt(const Reply& reply, const Work& work) {
   }
 }
 
+/// Where a standard schema such as "Fabric.v1_4_0" or "Fabric_v1" is published, less the file's extension.
+std::string schema_url(std::string_view name);
+
 Response json_response(const Json& body, int status = 200);
 /// For GET and HEAD. `allowed` lists the resource's methods.
 Response resource_response(const Json& resource, const std::string& allowed);

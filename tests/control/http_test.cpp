@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "control/redfish/json.hpp"
+#include "control/redfish/protocol.hpp"
 #include "control/redfish/routes.hpp"
 #include "tests/control/rig.hpp"
 
@@ -91,6 +92,39 @@ TEST_F(Http, FollowsRedfishRulesForHeadersAndMethods) {
            "Content-Type: Application/JSON; charset=utf-8\r\n",
            "\xef\xbb\xbf{\"RequestId\": \"a\",\r\n \"SizeBytes\": 4.096e3}\r\n"),
       AllOf(StartsWith("HTTP/1.1 201"), HasSubstr("Location: /redfish/v1/Fabrics/pool/Connections/")));
+}
+
+TEST_F(Http, FollowsTheRulesOfHttp) {
+  EXPECT_THAT(
+      send("GET /redfish"),
+      testing::ContainsRegex("\nDate: [A-Z][a-z]{2}, [0-9]{2} [A-Z][a-z]{2} [0-9]{4} [0-9:]{8} GMT\r"));
+  EXPECT_THAT(send("GET " + origin.url + "/redfish/v1/Fabrics/pool"), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(send("GET " + origin.url), StartsWith("HTTP/1.1 404"));
+  EXPECT_THAT(send("GET /redfish", "Accept: text/html\r\nAccept: application/json\r\n"),
+              StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(send("GET /redfish/v1", "If-None-Match: \"other\"\r\nIf-None-Match: " +
+                                          get(uri::root).at("@odata.etag").get<std::string>() + "\r\n"),
+              StartsWith("HTTP/1.1 304"));
+  EXPECT_THAT(converse(origin.url, "GET /redfish HTTP/1.0\r\nConnection: keep-alive\r\n\r\n"),
+              HasSubstr("Connection: close"));
+}
+
+TEST_F(Http, AsksForABodyThatIsHeldBack) {
+  const std::string expect = "Expect: 100-continue\r\n", go_on = "HTTP/1.1 100 Continue\r\n\r\n";
+  EXPECT_THAT(converse(origin.url, "POST /EventListener HTTP/1.1\r\nContent-Length: 2\r\n" + expect + "\r\n"),
+              StartsWith(go_on));
+  EXPECT_THAT(send("POST " + uri::action(uri::composition, "ListPools"), expect, "{}"),
+              StartsWith(go_on + "HTTP/1.1 200"));
+}
+
+TEST(Resource, LinksToWhereItsSchemaIsPublished) {
+  const auto link = [](const char* type) {
+    return resource_response({{"@odata.type", type}}, "GET").headers.at("Link");
+  };
+  EXPECT_THAT(link("#Storage.v1_9_0.Storage"), HasSubstr("/schemas/v1/Storage.v1_9_0.json>"));
+  EXPECT_THAT(link("#Volume.v1_10_2.Volume"), HasSubstr("/schemas/swordfish/v1/Volume.v1_10_2.json>"));
+  EXPECT_THAT(link("#StoragePoolCollection.StoragePoolCollection"),
+              HasSubstr("/schemas/swordfish/v1/StoragePoolCollection.json>"));
 }
 
 TEST_F(Http, RefusesWhatExceedsItsLimits) {

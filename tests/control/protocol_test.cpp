@@ -96,6 +96,7 @@ TEST_F(Protocol, BadQueriesAreRefused) {
   for (const char* query : {"?$top=-1", "?$skip=many", "?$expand=.($levels=9)", "?$select="})
     EXPECT_TRUE(refused(admin.get(accounts + query), 400)) << query;
   EXPECT_TRUE(refused(admin.get(account + "?$top=1"), 400));
+  EXPECT_TRUE(refused(admin.get(accounts + "?only&$select=Id"), 400, {"QueryCombinationInvalid"}));
 }
 
 TEST_F(Protocol, SlowWorkBecomesATask) {

@@ -4,6 +4,8 @@
 #include "control/client/client.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/fabric.hpp"
+#include "tests/transports/server/raw_client.hpp"
+#include "transports/fabric/responder.hpp"
 #include "transports/link/rails.hpp"
 #include "transports/tether/monitor.hpp"
 #include "transports/verbs/session.hpp"
@@ -150,6 +152,32 @@ TEST_F(Keys, EndingALeaseTakesItsKeyFromTheAdapter) {
       client.run({transfer(WEFT_OP_PUT, *ended, 8, seven), transfer(WEFT_OP_GET, *lasting, 8, first)}),
       testing::ElementsAre(WEFT_ERROR_LEASE_ENDED, WEFT_OK));
   EXPECT_EQ(first, 0U);
+}
+
+// The adapter's completion queues are too short for libfabric's default number of peers.
+class LibfabricKeys : ScopedEnvironment, public Keys {
+ protected:
+  static constexpr const char* provider = "verbs;ofi_rxm";
+
+  LibfabricKeys() : ScopedEnvironment(Environment{{"FI_UNIVERSE_SIZE", "16"}}) {}
+};
+
+TEST_F(LibfabricKeys, AnAgentGivesEachHolderItsOwn) {
+  RawClient writer(leases->acquire({.size_bytes = size, .name = "both"}).descriptor, base::Rail::Kind::ip);
+  RawClient reader(leases->attach("both", base::Rights::read).descriptor, base::Rail::Kind::ip);
+  writer.provider = reader.provider = provider;
+  const Message writers = writer.call(writer.attach_request()).message;
+  const Message readers = reader.call(reader.attach_request()).message;
+  ASSERT_NE(writers.flags & readers.flags & Message::keyed, 0) << readers.text.get();
+  EXPECT_NE(writers.key, readers.key);
+}
+
+TEST_F(LibfabricKeys, AServerGivesNoneFromTheRegistrationCache) {
+  const mapped::Mapping bytes = mapped::Mapping::anonymous(size);
+  fabric::Responder server(provider, "127.0.0.1", {});
+  const link::Key key = server.open_key({.base = bytes.data(), .bounds = {.size = size}}, {});
+  EXPECT_EQ(key.registration, nullptr);
+  EXPECT_THAT(key.refusal, testing::HasSubstr("FI_MR_CACHE_MAX_COUNT=0"));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <list>
 
 #include "base/error.hpp"
@@ -35,6 +36,8 @@ base::Fd prepare_process() {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
+  // A server gives out no key from libfabric's registration cache, where it would outlast its lease.
+  ::setenv("FI_MR_CACHE_MAX_COUNT", "0", 0);
   std::signal(SIGPIPE, SIG_IGN);
   sigset_t signals;
   sigemptyset(&signals);

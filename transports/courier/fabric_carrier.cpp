@@ -38,7 +38,10 @@ class FabricCarrier final : public Carrier {
     post_receives();
   }
 
-  ~FabricCarrier() override { unregister_fetches(); }
+  ~FabricCarrier() override {
+    endpoint_.halt();
+    unregister_fetches();
+  }
 
   std::string name() const override { return endpoint_.name(); }
 

@@ -11,6 +11,7 @@
 #include "base/units.hpp"
 #include "transports/fabric/old_modes.hpp"
 #include "transports/fabric/provider.hpp"
+#include "transports/mapped/mapping.hpp"
 
 namespace weft::fabric {
 namespace {
@@ -103,6 +104,17 @@ Registration Endpoint::register_buffers(std::span<std::byte> memory) {
 
 Registration Endpoint::register_target(std::span<std::byte> memory, bool writable) {
   return register_memory(memory, FI_REMOTE_READ | (writable ? FI_REMOTE_WRITE : 0));
+}
+
+bool Endpoint::caches_registrations() {
+  const mapped::Mapping page = mapped::Mapping::anonymous(4096);
+  const Registration first = register_target(page.bytes(), true);
+  return first.key() == register_target(page.bytes(), false).key();
+}
+
+// An endpoint to which registrations are bound refuses to close before them.
+void Endpoint::halt() noexcept {
+  if ((info_->domain_attr->mr_mode & FI_MR_ENDPOINT) == 0) endpoint_.reset();
 }
 
 Registration Endpoint::register_memory(std::span<std::byte> memory, std::uint64_t access) {

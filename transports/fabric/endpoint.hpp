@@ -26,7 +26,8 @@ struct Completion {
   bool failed;
 };
 
-/// Memory that the provider knows. It must be closed before its endpoint.
+/// Memory that the provider knows. It must be closed before its Endpoint, and after `Endpoint::halt` if
+/// anything is posted in it.
 class Registration {
  public:
   Registration() noexcept = default;
@@ -71,6 +72,12 @@ class Endpoint {
   Registration register_buffers(std::span<std::byte> memory);
   /// For peers' one-sided transfers.
   Registration register_target(std::span<std::byte> memory, bool writable);
+
+  /// Whether the provider keeps registrations in a cache. One from there is open to any peer's writes,
+  /// whatever was asked for, and stays so after it is closed.
+  bool caches_registrations();
+  /// Takes back all that is posted. Nothing but closing registrations and destroying it may follow.
+  void halt() noexcept;
 
   const fi_info& info() const noexcept { return *info_; }
   fid_ep* raw() const noexcept { return endpoint_.get(); }

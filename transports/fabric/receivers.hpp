@@ -38,7 +38,7 @@ class Receivers {
     }
   }
 
-  /// The first step of closing the endpoint, which this must then outlive.
+  /// Between halting the endpoint and destroying it, which this must outlive.
   void unregister() noexcept { registration_ = {}; }
 
  private:

@@ -21,8 +21,9 @@ Responder::Responder(const std::string& provider, const std::string& host, const
       receivers_(std::in_place, *endpoint_, request_memory_.bytes()),
       software_(is_software(provider)) {}
 
-// Registrations close before the endpoint, and the memory that it may still use goes after it.
+// The memory that the endpoint may still use goes after it.
 Responder::~Responder() {
+  endpoint_->halt();
   for (Session& session : sessions_) session.registration = {};
   receivers_->unregister();
   endpoint_.reset();
@@ -30,6 +31,12 @@ Responder::~Responder() {
 
 link::Key Responder::open_key(const program::Memory& memory, const program::Holdings& /*holdings*/) {
   if (software_ && !Library::get().removal_disconnects) return {};
+  if (!keys_are_cached_) keys_are_cached_ = !software_ && endpoint_->caches_registrations();
+  if (*keys_are_cached_) {
+    return {.refusal =
+                "cannot take a key back from libfabric's registration cache; start it with "
+                "FI_MR_CACHE_MAX_COUNT=0"};
+  }
   const auto made = std::make_shared<Registration>(
       endpoint_->register_target({memory.base, memory.bounds.size}, memory.bounds.writable));
   return {made, made->key(), made->address()};

@@ -22,7 +22,7 @@ class Responder final : public link::Responder {
 
   std::string name() const override { return endpoint_->name(); }
   bool has_adapter() const noexcept override { return !software_; }
-  /// Gives none if a transfer under way could not be stopped here.
+  /// Gives none if it could not be taken back, or a transfer under way could not be stopped.
   link::Key open_key(const program::Memory& memory, const program::Holdings& holdings) override;
   std::uint64_t open_session(std::string_view peer_name, const program::Holdings& holdings) override;
   void close_session(std::uint64_t secret) noexcept override;
@@ -70,6 +70,7 @@ class Responder final : public link::Responder {
   std::optional<Endpoint> endpoint_;
   std::optional<Receivers> receivers_;
   bool software_;
+  std::optional<bool> keys_are_cached_;  // known from the first key on
   std::unordered_map<std::uint64_t, Session*> open_;
   std::vector<Reply*> unsent_;
   std::size_t parked_count_ = 0;

@@ -34,6 +34,7 @@ Session::Session(link::Link& link, const base::FabricConfig& config, link::PinTa
 }
 
 void Session::stop() noexcept {
+  if (endpoint_) endpoint_->halt();
   pins_.clear();
   receivers_.unregister();
   outgoing_registration_ = {};

@@ -98,7 +98,6 @@ enum class Code : std::uint16_t {
   success = 0,
   invalid_opcode = 1,
   invalid_field = 2,
-  internal_error = 6,
   invalid_namespace = 0xb,
   out_of_sequence = 0xc,
   wrong_data_length = 0xf,
@@ -201,7 +200,9 @@ struct ControllerIdentity {
   std::uint8_t log_attributes;
   Reserved<58> reserved262;
   std::uint16_t keep_alive_step;  ///< in 100 ms
-  Reserved<190> reserved322;
+  Reserved<64> reserved322;
+  std::uint16_t quiesce_time_ms;  ///< for its commands, once it has given a host up
+  Reserved<124> reserved388;
   std::uint8_t command_sizes;
   std::uint8_t completion_sizes;
   std::uint16_t max_commands;

@@ -42,13 +42,12 @@ Pair make_pair(QueuePair& owner, ibv_qp_init_attr_ex wish, bool extended) {
 }
 
 void move_through(ibv_qp* pair, rdma_cm_id* id, std::initializer_list<ibv_qp_state> states,
-                  std::uint16_t partition, std::uint8_t reads) {
-  const std::optional<std::uint16_t> index = index_of(partition, *pair->context->device, id->port_num);
+                  std::optional<std::uint16_t> partition_index, std::uint8_t reads) {
   for (const ibv_qp_state state : states) {
     ibv_qp_attr attributes{.qp_state = state};
     int mask = 0;
     if (Library::get().rdma_init_qp_attr(id, &attributes, &mask) != 0) fail_to("connect an RDMA queue pair");
-    attributes.pkey_index = index.value_or(attributes.pkey_index);
+    attributes.pkey_index = partition_index.value_or(attributes.pkey_index);
     attributes.max_dest_rd_atomic = reads;
     attributes.min_rnr_timer = not_ready_pause;
     errno = Library::get().ibv_modify_qp(pair, &attributes, mask);
@@ -58,11 +57,9 @@ void move_through(ibv_qp* pair, rdma_cm_id* id, std::initializer_list<ibv_qp_sta
 
 Connection::Connection(Port port, const ibv_qp_init_attr_ex& wish, bool extended)
     : port_(std::move(port)), channel_(open_event_channel()), id_(open_id(channel_)) {
-  const tether::Address own(tether::ip_rail(port_.interface.address, 0));
-  if (Library::get().rdma_bind_addr(id_.get(), const_cast<sockaddr*>(own.raw())) != 0)
-    fail_to("use " + port_.name);
+  if (!bind_to(*id_, port_.interface)) fail_to("use " + port_.name);
   pair_ = make_pair(owner_, wish, extended);
-  move_through(pair_.raw, id_.get(), {IBV_QPS_INIT}, port_.partition);
+  move_through(pair_.raw, id_.get(), {IBV_QPS_INIT}, port_.partition_index);
 }
 
 void Connection::dial(std::string_view server, std::span<const std::byte> greeting, Reads reads) {
@@ -99,7 +96,7 @@ bool Connection::advance() {
         break;
       }
       case RDMA_CM_EVENT_CONNECT_RESPONSE:
-        move_through(pair_.raw, id_.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}, port_.partition,
+        move_through(pair_.raw, id_.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}, port_.partition_index,
                      reads_served_);
         result = library.rdma_establish(id_.get());
         if (result == 0) return true;

@@ -36,9 +36,9 @@ struct Pair {
 /// Makes a queue pair in `owner` that is as close to `wish` as the adapter allows. Throws weft::Error.
 Pair make_pair(QueuePair& owner, ibv_qp_init_attr_ex wish, bool extended);
 /// Takes it through these states, with what the id knows of the peer. It will serve `reads` at once. A
-/// `partition` other than zero replaces the id's, so that no IP interface is needed in it. Throws.
+/// `partition_index` replaces the id's, so that no IP interface is needed in that partition. Throws.
 void move_through(ibv_qp* pair, rdma_cm_id* id, std::initializer_list<ibv_qp_state> states,
-                  std::uint16_t partition, std::uint8_t reads = 0);
+                  std::optional<std::uint16_t> partition_index, std::uint8_t reads = 0);
 
 /// Its calls throw weft::Error.
 class Connection {
@@ -56,6 +56,11 @@ class Connection {
 
   const Port& port() const noexcept { return port_; }
   const Pair& pair() const noexcept { return pair_; }
+  bool post_receive(std::uint64_t id, ibv_sge element) const noexcept {
+    ibv_recv_wr request{.wr_id = id, .sg_list = &element, .num_sge = 1};
+    ibv_recv_wr* refused = nullptr;
+    return ibv_post_recv(pair_.raw, &request, &refused) == 0;
+  }
   void close() noexcept {
     owner_.reset();
     id_.reset();

@@ -9,11 +9,8 @@ namespace weft::verbs {
 
 Id listen_on(const Port& port, const EventChannel& channel) {
   Id listener = open_id(channel);
-  const tether::Address own(tether::ip_rail(port.interface.address, 0));
-  if (Library::get().rdma_bind_addr(listener.get(), const_cast<sockaddr*>(own.raw())) != 0 ||
-      Library::get().rdma_listen(listener.get(), SOMAXCONN) != 0) {
+  if (!bind_to(*listener, port.interface) || Library::get().rdma_listen(listener.get(), SOMAXCONN) != 0)
     fail_to("listen on " + port.name);
-  }
   return listener;
 }
 
@@ -45,7 +42,8 @@ Pair accept(const Caller& caller, const ibv_qp_init_attr_ex& wish, QueuePair& ow
                         .rnr_retry_count = most_retries,
                         .srq = 1,
                         .qp_num = pair.raw->qp_num};
-  move_through(pair.raw, caller.id.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}, caller.partition,
+  move_through(pair.raw, caller.id.get(), {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS},
+               index_of(caller.partition, *wish.pd->context->device, caller.id->port_num),
                terms.responder_resources);
   if (Library::get().rdma_accept(caller.id.get(), &terms) != 0) fail_to("accept an RDMA connection");
   owner = std::move(made);

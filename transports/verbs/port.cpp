@@ -29,10 +29,7 @@ bool is_active(const fs::path& port) {
 
 std::optional<Port> active_port_at(const EventChannel& channel, const tether::Interface& interface) {
   const Id id = open_id(channel);
-  const tether::Address address(tether::ip_rail(interface.address, 0));
-  if (Library::get().rdma_bind_addr(id.get(), const_cast<sockaddr*>(address.raw())) != 0 ||
-      id->verbs == nullptr)
-    return std::nullopt;
+  if (!bind_to(*id, interface) || id->verbs == nullptr) return std::nullopt;
   const std::string device = id->verbs->device->name;
   const std::string number = std::to_string(id->port_num);
   if (!is_active(fs::path(devices) / device / "ports" / number)) return std::nullopt;
@@ -54,6 +51,11 @@ std::string ports_that_are_down() {
 
 }  // namespace
 
+bool bind_to(rdma_cm_id& id, const tether::Interface& interface) {
+  const tether::Address address(tether::ip_rail(interface.address, 0));
+  return Library::get().rdma_bind_addr(&id, const_cast<sockaddr*>(address.raw())) == 0;
+}
+
 bool has_adapters() {
   std::error_code ignored;
   return fs::directory_iterator(devices, ignored) != fs::directory_iterator();
@@ -67,12 +69,24 @@ Port find_port(const std::string& address, std::uint16_t partition) {
   if (!has_adapters()) base::fail(Errc::no_path, "the host has no RDMA adapter");
   const EventChannel channel = open_event_channel();
   const tether::Interface given = tether::interface_at(address);
+  std::string foreign;
   for (const tether::Interface& interface : given.loopback ? tether::interfaces() : std::vector{given}) {
-    if (interface.loopback) continue;
-    if (std::optional<Port> port = active_port_at(channel, interface)) {
-      if (index_of(partition, *port->adapter, port->number)) port->partition = partition;
-      return std::move(*port);
+    std::optional<Port> port = interface.loopback ? std::nullopt : active_port_at(channel, interface);
+    if (!port) continue;
+    // iWARP connects its queue pairs in another way, and reads only into memory that the peer may write.
+    if (port->adapter->transport_type != IBV_TRANSPORT_IB) {
+      foreign = port->name;
+      continue;
     }
+    port->partition_index = index_of(partition, *port->adapter, port->number);
+    if (port->partition_index) port->partition = partition;
+    return std::move(*port);
+  }
+  if (!foreign.empty()) {
+    base::fail(Errc::no_path,
+               "{} is neither InfiniBand nor RoCE; switch it to RoCE, or reach memory through it with "
+               "FI_PROVIDER=verbs",
+               foreign);
   }
   const std::string lack = given.loopback ? "no active RDMA port has an IP address"
                                           : fmt::format("no active RDMA port has the address {}", address);

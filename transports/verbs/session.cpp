@@ -48,10 +48,8 @@ void Session::stop() noexcept {
 }
 
 bool Session::post_receive(std::uint64_t slot) noexcept {
-  ibv_sge element = element_of(buffers_.frame(wire::window + slot), buffers_.key());
-  ibv_recv_wr request{.wr_id = receive_bit | slot, .sg_list = &element, .num_sge = 1};
-  ibv_recv_wr* refused = nullptr;
-  return ibv_post_recv(connection_.pair().raw, &request, &refused) == 0;
+  return connection_.post_receive(receive_bit | slot,
+                                  element_of(buffers_.frame(wire::window + slot), buffers_.key()));
 }
 
 // For one more work request, and for the read that may end its list.

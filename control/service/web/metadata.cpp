@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "control/redfish/protocol.hpp"
 #include "control/redfish/routes.hpp"
 #include "control/service/foreign/shapes.hpp"
 
@@ -117,9 +118,7 @@ std::string reference(std::string_view location, const std::set<std::string>& na
 }
 
 std::string standard_reference(const std::string& type, const std::set<std::string>& namespaces) {
-  const char* const folder =
-      type.starts_with("StoragePool") || type.starts_with("Capacity") ? "swordfish/v1" : "v1";
-  return reference(fmt::format("http://redfish.dmtf.org/schemas/{}/{}_v1.xml", folder, type), namespaces);
+  return reference(schema_url(type + "_v1") + ".xml", namespaces);
 }
 
 std::string members(std::string_view properties, std::string_view element) {

@@ -81,6 +81,9 @@ Query::Query(const Request& request) {
           {name.substr(0, 256)}));
     }
   }
+  if (only_ && (top_ || skip_ != 0 || !carried_.empty()))
+    throw Complaint(Errc::invalid_argument, "`only` goes with no other query; leave one out",
+                    "QueryCombinationInvalid");
 }
 
 void Query::refuse_any(const Request& request) {

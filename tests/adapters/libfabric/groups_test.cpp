@@ -118,6 +118,17 @@ TEST_P(Groups, AMulticastReachesEachOtherMemberOnce) {
   EXPECT_THROW(start_join(nodes[0], 0, {.start_addr = 1, .end_addr = 2, .stride = 1}), std::runtime_error);
 }
 
+TEST_P(Groups, ASetTakesTheValidAddressesOfItsRange) {
+  fi_addr_t vacated = 1;
+  must(fi_av_remove(nodes[0].av, &vacated, 1, 0));
+  fi_av_set_attr range{.start_addr = 0, .end_addr = size + 2, .stride = 1};
+  fid_av_set* set = nullptr;
+  must(fi_av_set(nodes[0].av, &range, &set, nullptr));
+  for (fi_addr_t address = 0; address <= range.end_addr; ++address)
+    EXPECT_EQ(fi_av_set_remove(set, address) == 0, address != vacated && address < size) << address;
+  must(fi_close(&set->fid));
+}
+
 ON_EVERY_WAY(Groups);
 
 TEST(Collectives, OnlyTheFourAreClaimed) {

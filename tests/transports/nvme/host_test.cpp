@@ -93,6 +93,23 @@ TEST_F(NvmeHost, ProvesItsKey) {
   }
 }
 
+// As SPDK's target does.
+TEST_F(NvmeHost, TakesAuthenticationMessagesThatDoNotFillTheirRoom) {
+  const TargetRig guarded(true);
+  Relay terse(guarded.rails.at(0));
+  std::atomic<int> shortened = 0;
+  terse.set_hook([&](Passing& passing) {
+    if (passing.type() != Type::target_data || passing.command.opcode != nvme::fabrics::opcode) return;
+    auto& transfer = view<pdu::Transfer>(passing.pdu);
+    transfer.length = 48;
+    transfer.header.total_bytes = transfer.header.data_offset + transfer.length;
+    passing.pdu.resize(transfer.header.total_bytes);
+    ++shortened;
+  });
+  EXPECT_TRUE(round_trip(runtime.connect(guarded.target(terse.address())), 0, 5000));
+  EXPECT_GE(shortened, 4);
+}
+
 TEST_F(NvmeHost, KeepsToTheTargetsLimits) {
   std::size_t in_flight = 0, most_in_flight = 0, largest = 0, largest_inside = 0, largest_part = 0,
               others = 0;
@@ -292,6 +309,28 @@ TEST_F(NvmeHost, NoQueueStartsAgainWhileAnotherKindOfTargetMayRunALostWrite) {
   EXPECT_TRUE(written);
   EXPECT_ERROR(runtime.queue({.timeout = 500ms}).put(region, 0, noise(512, 2)), peer_lost);
   relay.set_hook({});
+  EXPECT_TRUE(all_zero(rig.contents()));
+}
+
+// The host asks for a keep-alive time of 1 s, and would wait little longer than that.
+TEST_F(NvmeHost, WaitsForALostWriteAsLongAsItsControllerSays) {
+  const Runtime brisk = Runtime::open({.timeout = 9s});
+  for (const bool by_keep_alive : {true, false}) {
+    relay.set_hook([by_keep_alive, written = false](Passing& passing) mutable {
+      if (auto* const identity = passing.identity<ControllerIdentity>(nvme::identify::controller)) {
+        identity->model.set("other");
+        if (!by_keep_alive) view<std::uint16_t>(passing.pdu, sizeof(pdu::Transfer) + 386) = 60'000;
+      }
+      if (by_keep_alive && passing.on_admin_queue && passing.type() == Type::completion &&
+          passing.command.opcode == nvme::admin::get_features)
+        view<pdu::Answer>(passing.pdu).completion.result = 60'000;
+      if (passing.is_io(Type::command, io::write) && !std::exchange(written, true))
+        view<pdu::Header>(passing.pdu).type = Type{0x77};
+    });
+    const Region region = brisk.connect(rig.target(relay.address()));
+    EXPECT_FALSE(succeeded(brisk.queue({.timeout = 500ms}).put(region, 0, noise(512, 1))));
+    EXPECT_FALSE(succeeded(brisk.queue({.timeout = 2s}).put(region, 0, noise(512, 2)))) << by_keep_alive;
+  }
   EXPECT_TRUE(all_zero(rig.contents()));
 }
 

@@ -55,14 +55,14 @@ class RawQueue {
   }
 
   nvme::Completion connect(const base::Namespace& names, std::uint32_t queue,
-                           std::uint64_t controller = nvme::any_controller) const {
+                           std::uint64_t controller = nvme::any_controller, std::uint32_t entries = 8) const {
     nvme::ConnectData data{nvme::host_id_of(names.host), static_cast<std::uint16_t>(controller)};
     data.subsystem.set(names.subsystem);
     data.host.set(names.host);
     return run({.opcode = nvme::fabrics::opcode,
                 .space = nvme::fabrics::connect,
                 .dword10 = queue << 16,
-                .dword11 = 7},
+                .dword11 = entries - 1},
                nvme::bytes_of(data));
   }
 
@@ -135,6 +135,22 @@ TEST_F(NvmeTargetTest, RefusesWhatLiesOutsideItsNamespace) {
   EXPECT_EQ(host.queue.run(other, block).code(), Code::invalid_namespace);
   EXPECT_EQ(host.admin.run(on_blocks(io::write, 0, 1), block).code(), Code::invalid_opcode);
   EXPECT_EQ(host.queue.run(on_blocks(io::read, blocks - 1, 1)).code(), Code::success);
+}
+
+TEST_F(NvmeTargetTest, TheHeadOfAQueueWrapsOnlyAtItsSize) {
+  constexpr std::uint32_t entries = 101, batch = entries - 1;
+  const RawHost host(rail, rig.names());
+  const RawQueue odd(rail);
+  ASSERT_EQ(odd.connect(rig.names(), 2, host.controller, entries).head, 1);
+  Bytes flushes;
+  for (std::uint16_t id = 0; id < batch; ++id)
+    flushes = nvme::chap::join({flushes, capsule({.opcode = io::flush, .id = id, .space = 1})});
+  for (std::uint32_t sent = 1 + batch; sent < 66'000; sent += batch) {
+    odd.send(flushes);
+    Bytes last;
+    for (std::uint32_t count = 0; count < batch; ++count) last = odd.receive();
+    ASSERT_EQ(view<pdu::Answer>(last).completion.head, sent % entries) << sent;
+  }
 }
 
 TEST_F(NvmeTargetTest, BindsAReadOnlyLease) {

@@ -90,14 +90,21 @@ Space Association::identify_space(std::uint32_t id) {
   return {id, 1U << shift, identity.blocks << shift, (identity.write_protected & 1) == 0, std::move(name)};
 }
 
+// A controller may keep a longer time than it was asked for, and counts in its own steps. One that takes any
+// command as a sign of life looks only once in each period.
+Clock::duration Association::find_afterlife(const ControllerIdentity& identity) {
+  const Completion answer = admin_.attempt({.opcode = admin::get_features, .dword10 = feature::keep_alive});
+  const std::chrono::milliseconds told(answer.succeeded() ? static_cast<std::uint32_t>(answer.result) : 0);
+  const Clock::duration period = std::max<Clock::duration>(keep_alive_time_, told);
+  const bool lazy = (identity.attributes & ControllerIdentity::traffic_keeps_alive) != 0;
+  return (lazy ? 2 : 1) * period + identity.keep_alive_step * 100ms + identity.quiesce_time_ms * 1ms;
+}
+
 void Association::set_limits(const ControllerIdentity& identity, std::uint64_t capabilities) {
   const std::uint64_t shift = 12 + (capabilities >> 48 & 0xf) + identity.max_transfer_shift;
   const auto entries = static_cast<std::uint16_t>(capabilities);
   if (entries == 0) base::fail(Errc::malformed, "its queues have no room for a command");
-  // A controller counts in its own steps, and one that takes any command as a sign of life looks only once in
-  // each period.
-  const auto period = keep_alive_time_ + identity.keep_alive_step * 100ms;
-  const bool lazy = (identity.attributes & ControllerIdentity::traffic_keeps_alive) != 0;
+
   bond_->limits = {
       .space = space_.id,
       .block_bytes = space_.block_bytes,
@@ -105,7 +112,7 @@ void Association::set_limits(const ControllerIdentity& identity, std::uint64_t c
       .depth = std::min({max_depth, entries, identity.max_commands == 0 ? max_depth : identity.max_commands}),
       .has_write_zeroes = (identity.commands & ControllerIdentity::has_write_zeroes) != 0,
       .has_deallocate = (identity.commands & ControllerIdentity::has_dataset_management) != 0,
-      .afterlife = period + (lazy ? keep_alive_time_ : 0s),
+      .afterlife = find_afterlife(identity),
       .drains_first = identity.model.get() == "weft"};
 
   const bool addressable = approach_.rail.kind == base::Rail::Kind::nvme_tcp ||

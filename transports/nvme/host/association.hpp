@@ -44,6 +44,7 @@ class Association {
   void sleep() const { admin_.sleep(keep_alive_time_ / 8); }
 
  private:
+  Clock::duration find_afterlife(const ControllerIdentity& identity);
   void set_limits(const ControllerIdentity& identity, std::uint64_t capabilities);
   Space identify_space(std::uint32_t id);
   void keep_alive();

@@ -31,7 +31,6 @@ class Dialogue {
            std::function<void()> meanwhile = {});
 
   std::uint16_t controller() const noexcept { return controller_; }
-  Wire& wire() const noexcept { return *wire_; }
   std::unique_ptr<Wire> release() && { return std::move(wire_); }
 
   /// Of an admin queue. Returns the controller's capabilities.

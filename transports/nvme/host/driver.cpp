@@ -24,25 +24,14 @@ void Driver::start(Task& task) noexcept {
     silence_.restart();
     if (queue_.wire && queue_.bond->ended) queue_ = {};
   }
-  if (task.op.kind == WEFT_OP_CHAIN) return resume(task);
-  review(task);
+  if (take_up(task, backlog_, bounds_)) end(task);
 }
 
-void Driver::resume(Task& task) noexcept {
-  if (resume_chain(task, bounds_)) return review(task);
-  --tasks_;
-  ended_.push(task);
-}
-
-// Puts a task in line if it has more to cut, and else moves it on once nothing of it is in flight.
 void Driver::review(Task& task) noexcept {
-  if (task.queued) return;
-  if (task.status == WEFT_OK && task.issued < task.size) {
-    task.queued = true;
-    return backlog_.push(task);
-  }
-  if (task.parts != 0) return;
-  if (task.status == WEFT_OK && task.bulk) return end_step(task), resume(task);
+  if (move_on(task, backlog_, bounds_)) end(task);
+}
+
+void Driver::end(Task& task) noexcept {
   --tasks_;
   ended_.push(task);
 }

@@ -52,8 +52,8 @@ class Driver {
   };
 
   // driver.cpp: tasks and their commands.
-  void resume(program::Task& task) noexcept;
   void review(program::Task& task) noexcept;
+  void end(program::Task& task) noexcept;
   bool cut_next(program::Task& task, Debt* debt) noexcept;
   bool cut_transfer(program::Task& task, Slot& slot) noexcept;
   bool cut_discard(program::Task& task, Slot& slot) noexcept;

@@ -105,10 +105,8 @@ RdmaWire::RdmaWire(const WireOptions& options, const verbs::Port& port, verbs::D
 }
 
 bool RdmaWire::post_receive(std::uint64_t slot) noexcept {
-  ibv_sge element = verbs::element_of(bytes_of(capsules().completions[slot]), capsules_.key());
-  ibv_recv_wr request{.wr_id = slot, .sg_list = &element, .num_sge = 1};
-  ibv_recv_wr* refused = nullptr;
-  return ibv_post_recv(connection_.pair().raw, &request, &refused) == 0;
+  return connection_.post_receive(slot,
+                                  verbs::element_of(bytes_of(capsules().completions[slot]), capsules_.key()));
 }
 
 void RdmaWire::post(const Command& command, std::span<std::byte> data) noexcept {

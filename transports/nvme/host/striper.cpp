@@ -17,22 +17,12 @@ Striper::Striper(std::shared_ptr<const Stripes> stripes, const program::Bounds& 
   for (Task& piece : pieces_) idle_.push(&piece);
 }
 
-void Striper::start(Task& task) noexcept { task.op.kind == WEFT_OP_CHAIN ? resume(task) : review(task); }
-
-void Striper::resume(Task& task) noexcept {
-  resume_chain(task, bounds_) ? review(task) : context_.ended.push(task);
+void Striper::start(Task& task) noexcept {
+  if (take_up(task, backlog_, bounds_)) context_.ended.push(task);
 }
 
-// Puts a task in line if it has more to cut, and else moves it on once none of its pieces is out.
 void Striper::review(Task& task) noexcept {
-  if (task.queued) return;
-  if (task.status == WEFT_OK && task.issued < task.size) {
-    task.queued = true;
-    return backlog_.push(task);
-  }
-  if (task.parts != 0) return;
-  if (task.status == WEFT_OK && task.bulk) return end_step(task), resume(task);
-  context_.ended.push(task);
+  if (move_on(task, backlog_, bounds_)) context_.ended.push(task);
 }
 
 void Striper::flush() noexcept {

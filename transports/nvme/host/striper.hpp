@@ -29,7 +29,6 @@ class Striper {
  private:
   static constexpr std::size_t max_pieces = 256;
 
-  void resume(program::Task& task) noexcept;
   void review(program::Task& task) noexcept;
   void cut_backlog() noexcept;
   void cut_transfer(program::Task& task) noexcept;

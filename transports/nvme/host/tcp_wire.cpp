@@ -50,6 +50,10 @@ class TcpWire final : public Wire {
     std::uint64_t mark = 0;  ///< what the stream has sent when it is done with the data
 
     bool brings_large() const noexcept { return data.size() >= Stream::large_bytes && !command.sends_data(); }
+    /// The length of this one is only the room for a message.
+    bool may_bring_less() const noexcept {
+      return command.opcode == fabrics::opcode && command.fabrics_type() == fabrics::auth_receive;
+    }
   };
 
   std::uint8_t digests() const noexcept {
@@ -194,7 +198,7 @@ void TcpWire::on_data() noexcept {
 void TcpWire::complete(const Completion& completion) noexcept {
   Exchange* const exchange = awaiting(completion.id);
   if (exchange == nullptr) return;
-  if (completion.succeeded() && exchange->moved != exchange->data.size())
+  if (completion.succeeded() && exchange->moved != exchange->data.size() && !exchange->may_bring_less())
     return stream_.refuse(Objection::out_of_sequence, "it has completed a command without all of its data");
   large_reads_ -= exchange->brings_large();
   exchange->state = Exchange::State::idle;

@@ -58,7 +58,7 @@ void Connection::on_command(const Command& command) {
     return stream_->refuse(Objection::invalid_field,
                            "it has sent a capsule whose data is not what its command says");
 
-  ++head_;
+  if (++head_ >= session_.entries()) head_ = 0;
   Slot& slot = *idle_.pop() = {{}, command};
   slot.bytes =
       buffers_.bytes().subspan(index_of(slot) * max_transfer_bytes, std::min(length, max_transfer_bytes));
@@ -133,8 +133,7 @@ void Connection::send_next(Slot& slot) noexcept {
     stream_->send(pdu::Transfer{{Type::target_data, flags}, id, 0, 0, length}, slot.bytes);
   }
   if (!implied) {
-    completion.head =
-        static_cast<std::uint16_t>(session_.has_flow_control() ? head_ % session_.entries() : 0xffff);
+    completion.head = session_.has_flow_control() ? head_ : 0xffff;
     completion.queue = session_.queue();
     completion.id = id;
     stream_->send(pdu::Answer{.completion = completion});

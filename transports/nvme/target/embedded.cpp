@@ -2,9 +2,8 @@
 #include <poll.h>
 #include <sys/epoll.h>
 
-#include <future>
-
 #include "base/log.hpp"
+#include "transports/errands.hpp"
 #include "transports/nvme/target/connection.hpp"
 #include "transports/patience.hpp"
 #include "transports/tether/socket.hpp"
@@ -35,7 +34,6 @@ class EmbeddedTarget final : public Target {
     bool watches_room = false;
   };
 
-  void on_thread(std::function<void()> work);
   bool watch(int operation, int fd, std::uint32_t events) const noexcept;
   void run() noexcept;
   bool serve_ready(int timeout_ms);
@@ -57,8 +55,7 @@ class EmbeddedTarget final : public Target {
   Clock::time_point next_sweep_{};
   Clock::time_point next_complaint_{};
 
-  std::mutex mutex_;
-  std::vector<std::packaged_task<void()>> errands_;
+  Errands errands_{thread_};
   Background thread_;
 };
 
@@ -82,23 +79,15 @@ bool EmbeddedTarget::watch(int operation, int fd, std::uint32_t events) const no
   return epoll_ctl(epoll_.get(), operation, fd, &event) == 0;
 }
 
-void EmbeddedTarget::on_thread(std::function<void()> work) {
-  std::unique_lock lock(mutex_);
-  std::future<void> done = errands_.emplace_back(std::move(work)).get_future();
-  lock.unlock();
-  thread_.bell().ring();
-  done.get();
-}
-
 void EmbeddedTarget::add(const Subsystem& subsystem) {
-  on_thread([&] {
+  errands_.ask([&] {
     directory_.subsystems[subsystem.names.subsystem] = std::make_shared<Served>(Served{subsystem});
     ++directory_.generation;
   });
 }
 
 void EmbeddedTarget::remove(const Subsystem& subsystem) {
-  on_thread([&] {
+  errands_.ask([&] {
     if (const auto removed = directory_.subsystems.extract(subsystem.names.subsystem))
       removed.mapped()->removed = true;
     ++directory_.generation;
@@ -142,10 +131,7 @@ bool EmbeddedTarget::serve_ready(int timeout_ms) {
       disk_.clear();
     } else if (fd == thread_.bell().fd()) {
       thread_.bell().clear();
-      std::unique_lock lock(mutex_);
-      auto errands = std::exchange(errands_, {});
-      lock.unlock();
-      for (auto& errand : errands) errand();
+      errands_.run();
     } else {
       for (const base::Fd& listener : listeners_) {
         if (listener.get() == fd) accept_all(fd);
