@@ -16,6 +16,11 @@ class BlockLeases : public testing::TestWithParam<std::string>, protected BlockS
 
 INSTANTIATE_TEST_SUITE_P(, BlockLeases, testing::Values("memory", "directory", "device"), medium_name);
 
+TEST_P(BlockLeases, AClientThatMapsNothingGetsAVolumeToo) {
+  const Runtime remote = client_of(fabric, Path::fabric);
+  EXPECT_TRUE(all_zero(read_all(remote, remote.acquire({.size = 1_MiB, .block = true}))));
+}
+
 TEST_P(BlockLeases, AVolumeThatEndsUnderWritesGivesItsSuccessorOnlyZeros) {
   for (int round = 0; round < 3; ++round) {
     const Region region = acquire(16_MiB, "whole");

@@ -81,6 +81,8 @@ base::ChunkId Volumes::create(const base::PoolConfig& pool, std::uint64_t size_b
     volume->plot = store->create(size_bytes);
   } else {
     base::PoolConfig memory = pool;
+    // No holder maps a volume, but the target always needs its file.
+    memory.mappable = true;
     // A loop device cannot write to hugetlbfs.
     if (in_kernel_) memory.huge_pages = base::HugePages::never;
     volume->segment = std::make_unique<mapped::Segment>(memory, size_bytes);

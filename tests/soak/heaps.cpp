@@ -1,0 +1,197 @@
+// The jobs of using each kind of heap.
+#include <algorithm>
+#include <optional>
+
+#include "tests/soak/worker.hpp"
+
+namespace weft::soak {
+namespace {
+
+using std::to_string;
+
+constexpr std::size_t slot_count = 32;
+
+/// A block that says what it must hold. Its bytes follow it.
+struct Block {
+  static std::size_t size_for(std::uint64_t size) { return sizeof(Block) + size; }
+
+  void fill(std::uint64_t new_size, std::uint64_t new_seed) {
+    std::ranges::copy(pattern(new_size, new_seed), reinterpret_cast<std::byte*>(this + 1));
+    seed = new_seed;
+    size = new_size;
+  }
+
+  void check(const Worker& worker) const {
+    expect_same({reinterpret_cast<const std::byte*>(this + 1), size}, pattern(size, seed),
+                "a block of the heap");
+    ++worker.board.tally[mapped].checked[heap];
+    worker.board.tally[mapped].bytes += size;
+  }
+
+  std::uint64_t seed;
+  Count size;  ///< zero if its writer was killed before it was full
+};
+
+struct Slots {
+  std::uint64_t transactions;
+  std::array<OffsetPtr<Block>, slot_count> blocks;
+};
+
+std::string pool_of(const Worker& worker) { return std::string(hosts[clients[worker.client].host].name); }
+
+/// Its heap grows and shrinks by leases, and keeps its blocks whatever becomes of those.
+class HeapUser final : public Job {
+ public:
+  explicit HeapUser(Worker& worker) : worker_(worker) {}
+
+  bool step() override {
+    Held& held = held_[worker_.below(slot_count)];
+    free(held);
+    return worker_.attempt([&] {
+      if (!heap_) heap_.emplace(worker_.runtime, HeapOptions{.pool = pool_of(worker_)});
+      if (worker_.one_in(50)) heap_->trim();
+      const std::uint64_t size = worker_.size_up_to(2_MiB), seed = worker_.random();
+      held = {static_cast<Block*>(heap_->allocate(Block::size_for(size))), size, seed};
+      held.block->fill(size, seed);
+    });
+  }
+
+  bool finish() override {
+    for (Held& held : held_) free(held);
+    return true;
+  }
+
+ private:
+  struct Held {
+    Block* block = nullptr;
+    std::uint64_t size = 0, seed = 0;
+  };
+
+  void free(Held& held) {
+    if (held.block == nullptr) return;
+    if (held.block->size != held.size || held.block->seed != held.seed)
+      throw Violation("a block of the heap has changed");
+    held.block->check(worker_);
+    heap_->free(std::exchange(held.block, nullptr));
+  }
+
+  Worker& worker_;
+  std::optional<Heap> heap_;
+  std::array<Held, slot_count> held_{};
+};
+
+/// Each client has slots of its own in one heap. A killed client's successor goes on with them.
+class SharedHeapUser final : public Job {
+ public:
+  explicit SharedHeapUser(Worker& worker) : worker_(worker) {}
+
+  bool step() override {
+    return worker_.attempt([&] {
+      OffsetPtr<Block>& slot = open().blocks[worker_.below(slot_count)];
+      if (slot) slot->check(worker_);
+      heap_->free_from(slot);
+      const std::uint64_t size = worker_.size_up_to(32_KiB);
+      heap_->allocate_into(slot, Block::size_for(size))->fill(size, worker_.random());
+      if (worker_.one_in(100)) heap_->check();
+    });
+  }
+
+  bool finish() override {
+    return worker_.attempt([&] {
+      for (OffsetPtr<Block>& slot : open().blocks) {
+        if (slot) slot->check(worker_);
+        heap_->free_from(slot);
+      }
+      heap_->check();
+    });
+  }
+
+ private:
+  Slots& open() {
+    if (!region_) region_ = worker_.runtime.attach(std::string(shared_heap_name), {.mappable = true});
+    if (!heap_) heap_.emplace(*region_);
+    return *heap_->find_or_create<Slots>(to_string(worker_.client));
+  }
+
+  Worker& worker_;
+  std::optional<Region> region_;
+  std::optional<SharedHeap> heap_;
+};
+
+/// Transaction N replaces the block in slot N, so the count of transactions says what every slot must hold.
+class PersistentHeapUser final : public Job {
+ public:
+  explicit PersistentHeapUser(Worker& worker)
+      : worker_(worker), committed_(worker.board.shared.transactions[worker.client]) {}
+
+  bool step() override {
+    if (!heap_ && !open()) return false;
+    heap_->transact([&](Transaction& transaction) {
+      const std::uint64_t number = ++transaction.edit(slots_->transactions);
+      OffsetPtr<Block>& slot = transaction.edit(slots_->blocks[number % slot_count]);
+      if (slot) transaction.free(slot.get());
+      slot = static_cast<Block*>(transaction.allocate(Block::size_for(size_in(number))));
+      slot->fill(size_in(number), number);
+    });
+    ++committed_;
+    if (worker_.one_in(32)) close();
+    return true;
+  }
+
+  bool finish() override { return close(), open(); }
+
+ private:
+  static std::uint64_t size_in(std::uint64_t transaction) { return 1 + transaction * 7919 % 16_KiB; }
+
+  bool open() {
+    if (!worker_.attempt([&] { region_ = obtain(); })) return false;
+    slots_ = heap_.emplace(*region_).find_or_create<Slots>("slots");
+    // A kill may fall between a commit and its count.
+    const std::uint64_t found = slots_->transactions;
+    if (found != committed_ && found != committed_ + 1)
+      throw Violation("the heap has " + to_string(found) + " transactions, and " + to_string(committed_) +
+                      " were committed");
+    committed_ = found;
+    for (std::uint64_t number = found; number != 0 && number + slot_count > found; --number) {
+      const OffsetPtr<Block>& slot = slots_->blocks[number % slot_count];
+      if (!slot || slot->seed != number || slot->size != size_in(number))
+        throw Violation("the block of transaction " + to_string(number) + " is missing");
+      slot->check(worker_);
+    }
+    return true;
+  }
+
+  Region obtain() const {
+    const std::string name = "heap-" + to_string(worker_.client) + '-' + to_string(worker_.shift());
+    try {
+      if (committed_ == 0)
+        return worker_.runtime.acquire({.size = 16_MiB, .mappable = true, .persistent = true, .name = name});
+    } catch (const Error& error) {
+      if (error.code() != Errc::name_taken) throw;
+    }
+    return worker_.runtime.attach(name, {.mappable = true});
+  }
+
+  void close() {
+    heap_.reset();
+    region_.reset();
+  }
+
+  Worker& worker_;
+  Count& committed_;
+  std::optional<Region> region_;
+  std::optional<PersistentHeap> heap_;
+  Slots* slots_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Job> make_heap_user(Worker& worker) { return std::make_unique<HeapUser>(worker); }
+std::unique_ptr<Job> make_shared_heap_user(Worker& worker) {
+  return std::make_unique<SharedHeapUser>(worker);
+}
+std::unique_ptr<Job> make_persistent_heap_user(Worker& worker) {
+  return std::make_unique<PersistentHeapUser>(worker);
+}
+
+}  // namespace weft::soak
