@@ -1,8 +1,12 @@
 # What `cmake --install` copies. docs/install.md shows the tree.
 
+# Builds just that.
+add_custom_target(weft_installed)
+
 # weft_install(FOLDER TARGET... [EXPORT set])
 function(weft_install folder)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" EXPORT "")
+  add_dependencies(weft_installed ${arg_UNPARSED_ARGUMENTS})
   install(TARGETS ${ARGN} DESTINATION ${folder})
   # Dependencies outside the loader's own folders stay where they were found. A search path that CMake must
   # rewrite at installation would end in an empty entry until then, which means the working directory.

@@ -14,6 +14,7 @@ add_custom_command(OUTPUT made.stamp
   DEPENDS generate.py help_text.py manual_page.py bash_completion.py zsh_completion.py ${commands}
   COMMENT "Making the manual pages and completion" VERBATIM)
 add_custom_target(weft_reference ALL DEPENDS made.stamp)
+add_dependencies(weft_installed weft_reference)
 
 install(DIRECTORY ${made}/man1 TYPE MAN)
 install(DIRECTORY ${made}/bash/ DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions OPTIONAL)

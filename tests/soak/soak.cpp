@@ -16,7 +16,7 @@
 namespace weft::soak {
 namespace {
 
-constexpr const char* usage = R"(Usage: soak [--duration TIME] [--seed NUMBER] [--timeout TIME]
+constexpr const char* usage = R"(Usage: ./dev soak [--duration TIME] [--seed NUMBER] [--timeout TIME]
 
   --duration  How long the faults go on (default: 30min), and as long again on an RDMA adapter if there is one
   --seed      Decides the faults and each client's operations, but not how they interleave (default: a new one)
