@@ -22,6 +22,10 @@ hwloc_topology* load_host() {
   // The x86 component moves the calling thread to every CPU in turn, to learn of caches that do not matter.
   hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
   hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
+  // A site may cache the topology in HWLOC_XMLFILE. hwloc would take that for another host's, and say that it
+  // has bound what it has not.
+  hwloc_topology_set_flags(
+      topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_THISSYSTEM_ALLOWED_RESOURCES);
   if (hwloc_topology_load(topology) != 0) {
     const int number = errno;
     hwloc_topology_destroy(topology);

@@ -2,6 +2,7 @@
 #include <grp.h>
 #include <sys/prctl.h>
 
+#include <filesystem>
 #include <sstream>
 
 #include "tests/system/clients.hpp"
@@ -58,6 +59,14 @@ TEST(Locality, RegionAskedForOnANodeIsBoundToIt) {
   bound << std::hex << reinterpret_cast<std::uintptr_t>(region.data()) << " bind:0 ";
   EXPECT_PRED_FORMAT2(testing::IsSubstring, bound.str(), read_file("/proc/self/numa_maps"));
   EXPECT_TRUE(error_of([&] { runtime.acquire({.size = 4_KiB, .node = 100'000}); }));
+}
+
+TEST(Locality, ItIsBoundAlsoWhenHwlocIsGivenTheTopology) {
+  const Result result = run({{std::filesystem::read_symlink("/proc/self/exe"),
+                              "--gtest_filter=Locality.RegionAskedForOnANodeIsBoundToIt"},
+                             {{"HWLOC_SYNTHETIC", "[numa(memory=1GB)] pu:1024"}}});
+  EXPECT_EQ(result.status, 0) << result.out;
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "1 test from 1 test suite ran", result.out);
 }
 
 TEST(Libfabric, IsLoadedOnlyByAProgramThatCrossesTheFabric) {
