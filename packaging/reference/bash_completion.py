@@ -1,6 +1,8 @@
 """Completion for bash: a table of the commands, and one function that follows the typed words through it."""
 import shlex
 
+from help_text import Command, Entry
+
 TEMPLATE = r"""# bash completion for @NAME@, made from its --help.
 
 # Sets the caller's variables for one command. A value is `file`, `directory`, `nothing` or `choices` and those.
@@ -60,11 +62,11 @@ complete -F _@FUNCTION@ @NAME@
 """
 
 
-def value_of(entry):
+def value_of(entry: Entry) -> str:
     return shlex.quote(" ".join([entry.completes, *entry.choices]))
 
 
-def row(command):
+def row(command: Command) -> str:
     """Options add up along the path, since a command takes its parent's."""
     flags = [name for entry in command.options if not entry.value for name in entry.names]
     values = [f"[{name}]={value_of(entry)}" for entry in command.options if entry.value for name in entry.names]
@@ -80,6 +82,6 @@ def row(command):
     return f"    {shlex.quote(' '.join(command.words[1:]))})" + "".join("\n      " + line for line in lines) + " ;;"
 
 
-def render(program):
+def render(program: Command) -> str:
     return (TEMPLATE.replace("@NAME@", program.name).replace("@FUNCTION@", program.name.replace("-", "_"))
             .replace("@TABLE@", "\n".join(map(row, program.walk()))))

@@ -11,12 +11,12 @@ import manual_page
 import zsh_completion
 
 
-def write(file, text):
+def write(file: Path, text: str) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
 
 
-def main(version, folder, *programs):
+def main(version: str, folder: str, *programs: str) -> None:
     commands = [help_text.read(program) for program in programs]
     for command in commands:
         others = sorted(other.name for other in commands if other is not command)

@@ -1,7 +1,10 @@
 """Reads a program's commands and options from its --help, as CLI11 lays that out."""
+from __future__ import annotations
+
 import re
 import subprocess
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,18 +16,18 @@ HELP_COLUMN = 30
 class Entry:
     """An option, a positional argument or a subcommand."""
     heading: str
-    names: list
+    names: list[str]
     help: str
     value: str = ""  # such as SIZE, or [NAME] if it may be left out; empty for a flag
-    choices: list = field(default_factory=list)
+    choices: list[str] = field(default_factory=list)
     default: str = ""
     required: bool = False
     repeats: bool = False
-    needs: list = field(default_factory=list)
-    excludes: list = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)
+    excludes: list[str] = field(default_factory=list)
 
     @property
-    def completes(self):
+    def completes(self) -> str:
         """What the shell can offer for its value: choices, file, directory or nothing."""
         kind = self.value if self.names[0].startswith("-") else self.names[0].upper()
         if self.choices:
@@ -34,30 +37,30 @@ class Entry:
 
 @dataclass
 class Command:
-    words: list  # such as weft, accounts, add
+    words: list[str]  # such as weft, accounts, add
     summary: str = ""
     usage: str = ""
-    positionals: list = field(default_factory=list)
-    options: list = field(default_factory=list)
-    subcommands: list = field(default_factory=list)
-    notes: list = field(default_factory=list)  # paragraphs
-    examples: list = field(default_factory=list)
+    positionals: list[Entry] = field(default_factory=list)
+    options: list[Entry] = field(default_factory=list)
+    subcommands: list[Command] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # paragraphs
+    examples: list[str] = field(default_factory=list)
 
     @property
-    def name(self):
+    def name(self) -> str:
         return " ".join(self.words)
 
     @property
-    def runs_command(self):
+    def runs_command(self) -> bool:
         return "-- COMMAND" in self.summary
 
-    def walk(self):
+    def walk(self) -> Iterator[Command]:
         yield self
         for subcommand in self.subcommands:
             yield from subcommand.walk()
 
 
-def parse_entry(heading, lines):
+def parse_entry(heading: str, lines: list[str]) -> Entry:
     """An entry that is too wide has its help on the next line."""
     first = lines[0]
     has_help = first[HELP_COLUMN - 1:HELP_COLUMN] == " " and (len(lines) == 1 or "  " in first[2:HELP_COLUMN])
@@ -73,7 +76,7 @@ def parse_entry(heading, lines):
     entry.needs, entry.excludes = needs.split(), excludes.split()
     entry.required, entry.repeats = "REQUIRED" in rest, "..." in rest
     rest = rest.replace("REQUIRED", "").replace("...", "").strip()
-    entry.value = re.match(r"[^\s:=]*", rest)[0]
+    entry.value = re.split(r"[\s:=]", rest)[0]
     if choices := re.search(r"\{([^}]*)\}", rest):
         entry.choices = [choice.partition("->")[0] for choice in choices[1].split(",")]
     if default := re.search(r"=(\S+)$", rest):
@@ -81,8 +84,8 @@ def parse_entry(heading, lines):
     return entry
 
 
-def parse_entries(heading, lines):
-    groups = []
+def parse_entries(heading: str, lines: list[str]) -> list[Entry]:
+    groups: list[list[str]] = []
     for line in lines:
         if line.startswith(" " * HELP_COLUMN) and groups:
             groups[-1].append(line)
@@ -91,7 +94,7 @@ def parse_entries(heading, lines):
     return [parse_entry(heading, group) for group in groups]
 
 
-def read(program, *path):
+def read(program: str, *path: str) -> Command:
     """The command with all its subcommands. Exits if the help is not what it expects."""
     command = Command([Path(program).name, *path])
     answer = subprocess.run([program, *path, "--help"], stdout=subprocess.PIPE, encoding="utf-8", timeout=300)
@@ -122,7 +125,7 @@ def read(program, *path):
     return command
 
 
-def read_subcommand(program, path):
+def read_subcommand(program: str, path: list[str]) -> Command:
     command = read(program, *path)
     # CLI11 answers an unknown word with the help of the command before it.
     if not command.usage.startswith(command.name):

@@ -1,29 +1,32 @@
 """One manual page for a program and all its subcommands."""
 import itertools
 import re
+from collections.abc import Iterator
+
+from help_text import Command, Entry
 
 ESCAPES = str.maketrans({"\\": r"\e", "-": r"\-", "'": r"\(aq", "`": r"\(ga", "~": r"\(ti", "^": r"\(ha"})
 
 
-def literal(words):
+def literal(words: str) -> str:
     return r"\&" + words.translate(ESCAPES)
 
 
-def bold(words):
+def bold(words: str) -> str:
     return rf"\fB{literal(words)}\fR"
 
 
-def prose(words):
+def prose(words: str) -> str:
     """With what is in backquotes in bold."""
     parts = re.split(r"`([^`]*)`", words)
     return "".join(bold(part) if index % 2 else literal(part) for index, part in enumerate(parts) if part)
 
 
-def sentence(words):
+def sentence(words: str) -> str:
     return prose(words if words.endswith(".") else words + ".")
 
 
-def describe(entry):
+def describe(entry: Entry) -> Iterator[str]:
     head = ", ".join(map(bold, entry.names))
     if entry.value and entry.names[0].startswith("-"):
         head += rf" \fI{literal(entry.value)}\fR"
@@ -38,16 +41,16 @@ def describe(entry):
             yield f"{label} {', '.join(map(bold, words))}."
 
 
-def examples(command):
+def examples(command: Command) -> list[str]:
     return [".EX", *map(literal, command.examples), ".EE"] if command.examples else []
 
 
-def notes(command):
+def notes(command: Command) -> Iterator[str]:
     for note in command.notes:
         yield from (".PP", prose(note))
 
 
-def section(command):
+def section(command: Command) -> Iterator[str]:
     yield from (".SS " + literal(command.usage), sentence(command.summary), *notes(command))
     for entry in command.positionals + command.options:
         if "--help" not in entry.names:
@@ -56,7 +59,7 @@ def section(command):
         yield from (".PP", "Example:", ".RS", *examples(command), ".RE")
 
 
-def lines(program, version, others):
+def lines(program: Command, version: str, others: list[str]) -> Iterator[str]:
     yield f'.TH {program.name.upper()} 1 "" "weft {version}" "weft manual"'
     yield from (".nr HY 0", ".nh", ".ad l")
     yield from (".SH NAME", rf"{program.name} \- " + program.summary.rstrip(".").translate(ESCAPES))
@@ -81,5 +84,5 @@ def lines(program, version, others):
     yield r"The whole manual starts at \fIshare/doc/weft/README.md\fR under weft's prefix."
 
 
-def render(program, version, others):
+def render(program: Command, version: str, others: list[str]) -> str:
     return "".join(line + "\n" for line in lines(program, version, others) if line)

@@ -1,13 +1,16 @@
 """Completion for zsh: a function for each command."""
 import re
 import shlex
+from collections.abc import Iterator
+
+from help_text import Command, Entry
 
 
-def escaped(text):
+def escaped(text: str) -> str:
     return re.sub(r"([][:\\])", r"\\\1", text)
 
 
-def action_of(entry):
+def action_of(entry: Entry) -> str:
     name = entry.value if entry.names[0].startswith("-") else entry.names[0]
     # A message alone would keep zsh from offering options in a positional argument's place.
     message = f' _guard "^-*" {shlex.quote(escaped(name))}'
@@ -15,11 +18,11 @@ def action_of(entry):
             "nothing": message}[entry.completes]
 
 
-def function_of(command):
+def function_of(command: Command) -> str:
     return "_" + "__".join(command.words) + "_arguments"
 
 
-def specifications(command):
+def specifications(command: Command) -> Iterator[str]:
     for entry in command.options:
         excludes = f"({' '.join(entry.excludes)})" if entry.excludes else ""
         repeats = "*" if entry.repeats or "may be repeated" in entry.help else ""
@@ -37,7 +40,7 @@ def specifications(command):
         yield "(-)--[Run the command that follows]:*::command:_normal"
 
 
-def function(command):
+def function(command: Command) -> str:
     lines = ["_arguments" + "".join(" \\\n    " + shlex.quote(each) for each in specifications(command))]
     if command.subcommands:
         listed = "".join("\n    " + shlex.quote(f"{each.words[-1]}:{each.summary}") for each in command.subcommands)
@@ -49,6 +52,6 @@ def function(command):
     return function_of(command) + "() {" + "".join("\n  " + line for line in lines) + "\n}\n\n"
 
 
-def render(program):
+def render(program: Command) -> str:
     return (f"#compdef {program.name}\n# Made from its --help.\n\n" + "".join(map(function, program.walk()))
             + function_of(program) + ' "$@"\n')
