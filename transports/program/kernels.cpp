@@ -61,7 +61,7 @@ struct OneMove {
 };
 
 #if HWY_TARGET != HWY_SCALAR
-// Packs every other lane, as of one part of complex numbers, and returns how many it packed.
+// Packs every other lane, as of complex numbers or stereo sound, and returns how many it packed.
 template <std::size_t Size>
 HWY_INLINE std::uint64_t pack_alternate(std::byte* to, const std::byte* from, std::uint64_t count) {
   std::uint64_t done = 0;
@@ -88,7 +88,7 @@ HWY_INLINE void fixed(std::byte* to, std::uint64_t to_stride, const std::byte* f
   if (to_stride != Size) return each_block(to, to_stride, from, from_stride, count, move_block);
   std::uint64_t done = 0;
 #if HWY_TARGET != HWY_SCALAR
-  if constexpr (Size == 4 || Size == 8) {
+  if constexpr (Size <= 8) {
     if (from_stride == 2 * Size) done = pack_alternate<Size>(to, from, count);
   }
 #endif

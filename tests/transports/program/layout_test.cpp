@@ -74,7 +74,7 @@ TEST(Layout, ACopyCanBeCutAnywhere) {
 }
 
 void check_kernel(std::uint64_t block, std::uint64_t to_stride, std::uint64_t from_stride) {
-  constexpr std::uint64_t count = 43;
+  const std::uint64_t count = block <= 8 ? 331 : 43;  // several of the widest vectors, and a rest
   // Exactly as long as the blocks need, so that AddressSanitizer sees a move that is too wide.
   const Bytes source = noise((count - 1) * from_stride + block, block);
   Bytes target((count - 1) * to_stride + block);
