@@ -84,8 +84,8 @@ struct Descriptor {
   Rights rights = Rights::read;
   Token token;
   std::vector<Extent> extents;
-  std::uint16_t partition =
-      0;  ///< the holder's key on InfiniBand, without the bit for membership; zero if none
+  /// The holder's key on InfiniBand, without the bit for membership; zero if none.
+  std::uint16_t partition = 0;
 
   friend bool operator==(const Descriptor&, const Descriptor&) = default;
 };

@@ -9,12 +9,9 @@
 
 namespace weft::allocator::shared {
 
-/// The bits of a weft_offset_ptr at `slot` that points at `target`, and the reverse.
+/// The bits of a weft_offset_ptr at `slot` that points at `target`.
 constexpr Word pointer_bits(std::uint64_t slot, std::uint64_t target) noexcept {
   return target - slot + WEFT_OFFSET_BIAS;
-}
-constexpr std::uint64_t pointer_target(std::uint64_t slot, Word bits) noexcept {
-  return slot + bits - WEFT_OFFSET_BIAS;
 }
 
 struct Pending {

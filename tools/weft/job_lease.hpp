@@ -5,6 +5,7 @@
 #include <mutex>
 #include <thread>
 
+#include "control/redfish/names.hpp"
 #include "tools/weft/redfish.hpp"
 
 namespace weft::cli {
@@ -13,8 +14,8 @@ struct JobIdentity {
   std::string name;
   std::string token;
 
-  std::string memory() const { return name + ".memory"; }
-  std::string scratch() const { return name + ".scratch"; }
+  std::string memory() const { return control::memory_of_job(name); }
+  std::string scratch() const { return control::scratch_of_job(name); }
 };
 
 /// A thread renews it. Its calls throw weft::Error.

@@ -15,8 +15,8 @@ struct Greeting {
 
   std::uint64_t version = current_version;
   std::uint64_t secret = 0;  ///< of the session, from the tether
-  std::uint64_t partition =
-      0;  ///< the key that both queue pairs are to have, if not that of the request itself
+  /// The key that both queue pairs are to have, if not that of the request itself.
+  std::uint64_t partition = 0;
 };
 static_assert(sizeof(Greeting) == 24);
 

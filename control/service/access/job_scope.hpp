@@ -3,13 +3,15 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "control/redfish/names.hpp"
 #include "control/service/access/principal.hpp"
 
 namespace weft::control {
 
 /// Whether it is JOB.memory, JOB.scratch or a stripe of that.
 inline bool is_jobs_region(const std::string& job, const std::string& name) {
-  return name == job + ".memory" || name == job + ".scratch" || name.starts_with(job + ".scratch#");
+  return name == memory_of_job(job) || name == scratch_of_job(job) ||
+         name.starts_with(scratch_of_job(job) + '#');
 }
 
 /// What the caller means by a region's name. A job may leave out its own. Throws if it is not the job's.

@@ -145,8 +145,7 @@ Json Composition::preview(const Principal& who, const Json& request, bool reserv
   const std::string& tenant = who.tenant;
   const std::string text = to_text(request.at("Manifest"));
   if (reserve) reservations_.check_room(tenant, text);
-  const Plan plan =
-      Planner(shop_, blocks_, tenant).on_behalf_of(who.account).read(Fields(request).object("Manifest"));
+  const Plan plan = Planner(shop_, blocks_, tenant).read(Fields(request).object("Manifest"), who.account);
   if (reserve) check(plan, request);
   Json answer = with_responses(request, plan);
   reserve ? void(answer["ReservationId"] = reservations_.add(text, plan)) : discard(plan);
@@ -167,9 +166,7 @@ void Composition::apply(const Principal& who, Json request, const Reply& reply) 
   }
   Plan plan;
   try {
-    plan = Planner(shop_, blocks_, tenant, pools)
-               .on_behalf_of(who.account)
-               .read(Fields(request).object("Manifest"));
+    plan = Planner(shop_, blocks_, tenant, pools).read(Fields(request).object("Manifest"), who.account);
     check(plan, request);
   } catch (...) {
     restore();

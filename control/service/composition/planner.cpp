@@ -47,7 +47,8 @@ void refuse_composition(Errc code, const char* key, const std::string& argument,
   throw Complaint(code, sentence, std::string("Composition.1.1.") + key, {argument});
 }
 
-Plan Planner::read(const Fields& manifest) {
+Plan Planner::read(const Fields& manifest, std::string account) {
+  account_ = std::move(account);
   manifest.allow_only({"Description", "Timestamp", "Expand", "Stanzas"});
   const std::vector<Fields> stanzas = manifest.objects("Stanzas");
   if (stanzas.size() > max_stanzas)

@@ -38,15 +38,9 @@ class Planner {
           std::map<std::string, std::string> pools = {})
       : shop_(shop), blocks_(blocks), pools_(std::move(pools)), plan_{std::move(tenant)} {}
 
-  /// Whose the jobs are that it plans.
-  Planner& on_behalf_of(std::string account) {
-    account_ = std::move(account);
-    return *this;
-  }
-
   /// A stanza that cannot be done has its step's error set. The caller gives the plan's chunks back, or makes
-  /// them.
-  Plan read(const Fields& manifest);
+  /// them. Any jobs become those of `account`.
+  Plan read(const Fields& manifest, std::string account = {});
   Plan resize(const std::string& system, const std::string& block_path, bool add);
 
  private:

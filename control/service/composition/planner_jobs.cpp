@@ -41,7 +41,7 @@ Plan::Step Planner::compose_job(const std::string& id, Assembly system, const Fi
 
   // Its token goes by these names, whichever of the regions it asks for.
   const Ledger& ledger = shop_.estate.ledger();
-  for (const std::string& name : {system.name + ".memory", system.name + ".scratch"}) {
+  for (const std::string& name : {memory_of_job(system.name), scratch_of_job(system.name)}) {
     if (ledger.is_taken(plan_.tenant, name) || ledger.striping_of(plan_.tenant, name).count != 1)
       base::fail(Errc::name_taken, "a region is named {}; release it, or give the job another name", name);
   }
@@ -52,10 +52,11 @@ Plan::Step Planner::compose_job(const std::string& id, Assembly system, const Fi
     demand.request = std::move(wanted);
     system.regions.insert(provide(demand).id);
   };
-  if (job.has("MemoryBytes")) add({.size_bytes = job.number("MemoryBytes"), .name = system.name + ".memory"});
+  if (job.has("MemoryBytes"))
+    add({.size_bytes = job.number("MemoryBytes"), .name = memory_of_job(system.name)});
   if (job.has("ScratchBytes")) {
     const LeaseRequest whole{
-        .size_bytes = job.number("ScratchBytes"), .name = system.name + ".scratch", .block = true};
+        .size_bytes = job.number("ScratchBytes"), .name = scratch_of_job(system.name), .block = true};
     demand.request = whole;
     const std::vector<std::string> pools = stripe_pools(demand);
     if (pools.empty()) add(whole);

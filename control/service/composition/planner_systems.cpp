@@ -105,7 +105,7 @@ void Planner::release_own_regions() {
       const Chunk* const chunk = shop_.estate.ledger().find(id);
       const std::string& name =
           chunk != nullptr ? chunk->name : shop_.estate.ledger().absentees().at(id).name;
-      if (system.job.keeps_scratch && name.starts_with(system.name + ".scratch")) continue;
+      if (system.job.keeps_scratch && name.starts_with(scratch_of_job(system.name))) continue;
       if (system_with(id) != nullptr || mentioned_.contains({"region", name})) continue;
       plan_.released.insert(id);
       step.gone["Oem"]["Weft"]["Released"].push_back(name);

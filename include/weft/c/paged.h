@@ -35,8 +35,8 @@ WEFT_API void* weft_paged_data(const weft_paged* view);
 typedef enum weft_hint WEFT_ENUM_BASE {
   WEFT_HINT_PREFETCH = 1, /* starts to fetch as much as fills half of the cache, and returns */
   WEFT_HINT_EVICT = 2,    /* writes back, and drops what is not pinned */
-  WEFT_HINT_PIN =
-      3, /* keeps resident, up to half of the cache; the pages count as written. It does not nest */
+  /* Keeps resident, up to half of the cache; the pages count as written. It does not nest. */
+  WEFT_HINT_PIN = 3,
   WEFT_HINT_UNPIN = 4,
   WEFT_HINT_FLUSH = 5 /* writes back, and persists where the region can */
 } weft_hint;

@@ -84,8 +84,8 @@ typedef struct weft_op {
 typedef enum weft_outcome WEFT_ENUM_BASE {
   WEFT_APPLIED = 0,
   WEFT_NOT_APPLIED = 1, /* of a chain: from the failed step on; the steps before it stand */
-  WEFT_OUTCOME_UNKNOWN =
-      2 /* all, some or none; but none after a later operation of this queue on that path */
+  /* All, some or none; but none after a later operation of this queue on that path. */
+  WEFT_OUTCOME_UNKNOWN = 2
 } weft_outcome;
 
 typedef struct weft_completion {
@@ -140,8 +140,7 @@ typedef struct weft_queue_stats {
   uint64_t one_sided;   /* RMA reads and writes */
   uint64_t round_trips; /* times that the queue started on a server with nothing in flight to it */
   uint64_t wire_bytes;  /* both ways, without the provider's own headers */
-  uint64_t
-      doorbells; /* lists handed to an adapter on the verbs path, and to it or a socket on the nvme path */
+  uint64_t doorbells;   /* lists handed to an adapter, or on the nvme path to a socket */
 } weft_queue_stats;
 
 WEFT_API void weft_queue_query(const weft_queue* queue, weft_queue_stats* stats);

@@ -78,8 +78,7 @@ typedef struct weft_nvme_target {
   uint32_t flags;             /* WEFT_READ_ONLY, WEFT_RDMA, WEFT_HEADER_DIGESTS, WEFT_DATA_DIGESTS */
 } weft_nvme_target;
 
-/* Reaches the whole namespace as a block region, with no service and no lease. Its contents stay as they are.
- */
+/* Reaches the whole namespace as a block region, with no service and no lease. It is not cleared. */
 WEFT_API weft_status weft_connect_nvme(weft_runtime* runtime, const weft_nvme_target* target,
                                        weft_region** region);
 
@@ -91,10 +90,9 @@ typedef struct weft_window {
   size_t struct_size;
   const char* path; /* as this host sees it: a DAX device, a PCI resource or a file */
   uint64_t offset;  /* in that; a multiple of 4096 */
-  uint64_t
-      size; /* 0: to its end. weft keeps the first WEFT_WINDOW_HEADER bytes, and the rest is the region */
-  uint32_t rank;  /* below WEFT_MAX_RANKS, and no other process's on any host */
-  uint32_t flags; /* WEFT_NOT_COHERENT */
+  uint64_t size;    /* 0: to its end. The region is what follows the first WEFT_WINDOW_HEADER bytes */
+  uint32_t rank;    /* below WEFT_MAX_RANKS, and no other process's on any host */
+  uint32_t flags;   /* WEFT_NOT_COHERENT */
 } weft_window;
 
 /* Maps the window, with no service and no lease. Rank 0 writes the header if that is all zeros, and the
