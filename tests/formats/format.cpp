@@ -42,7 +42,7 @@ void unpack(const std::filesystem::path& archive, const Folder& folder) {
   run_tar({{"tar", "--extract", "--no-same-owner", "--touch", "--file", archive, "--directory", folder}});
 }
 
-std::vector<std::byte> known_bytes(std::size_t size, unsigned seed) {
+std::vector<std::byte> known_bytes(std::size_t size, std::size_t seed) {
   // The period is prime, so bytes in the wrong place show, and short, so they compress.
   std::vector<std::byte> bytes(size);
   for (std::size_t at = 0; at < size; ++at) bytes[at] = static_cast<std::byte>(1 + (at + seed) % 251);

@@ -47,6 +47,6 @@ void pack(const Folder& folder, const std::filesystem::path& archive);
 void unpack(const std::filesystem::path& archive, const Folder& folder);
 
 /// What fixtures hold. It can never change, so it depends on nothing else.
-std::vector<std::byte> known_bytes(std::size_t size, unsigned seed);
+std::vector<std::byte> known_bytes(std::size_t size, std::size_t seed);
 
 }  // namespace weft::test

@@ -15,6 +15,7 @@ INCLUDE = HERE.parents[1] / "include"
 LIBRARIES = ["libweft", "libweft-malloc", "libweft-fi", "libweft-shmem"]
 HEADERS = "#include <weft/weft.h>\n#include <weft/fi_ext.h>\n#include <shmem.h>\n"
 OURS = re.compile(r"(fi_)?weft_|shmem_")
+FREE_TO_CHANGE = {"WEFT_API", "SHMEM_MAJOR_VERSION", "SHMEM_MINOR_VERSION"}
 GROWING = re.compile(r"(.*) has at least (\d+) bytes")
 
 
@@ -82,7 +83,7 @@ class Types:
     def lines(self):
         for entry in self.entries.values():
             name, target = entry.get("name", ""), self.type_of(entry)
-            if entry["tag"] == "variable":
+            if entry["tag"] == "variable" and name.startswith("to_"):
                 yield f"{name.removeprefix('to_')}: {self.spell(self.type_of(target))}"
             elif entry["tag"] == "enumeration_type" and entry["children"][0]["name"].startswith("WEFT_"):
                 yield from self.describe(name, entry)
@@ -102,7 +103,7 @@ def declarations(folder, compiler):
     macros = output_of(*compile_c, "-E", "-dM", text=HEADERS)
     return lines + [f"{name} = {value}" for name, value in
                     re.findall(r"^#define ((?:FI_WEFT|WEFT|SHMEM)_\w+) (.*\d.*)$", macros, re.MULTILINE)
-                    if name != "WEFT_API"]
+                    if name not in FREE_TO_CHANGE]
 
 
 def is_kept(line, present):

@@ -43,7 +43,9 @@ Json shown_by(const Web& admin) {
   add(uri::root, {"/UUID"});
   add("/redfish/v1/SessionService", {"/SessionTimeout"});
   add("/redfish/v1/EventService", {"/DeliveryRetryAttempts", "/DeliveryRetryIntervalSeconds"});
-  add("/redfish/v1/Systems/node", {"/Name", "/Links/ResourceBlocks"});
+  for (const std::string& member : admin.members("/redfish/v1/Systems")) {
+    if (admin.get(member).at("/Name") == "node") add(member, {"/Name", "/Links/ResourceBlocks"});
+  }
   add("/redfish/v1/Chassis/Box/Processors/G1", {"/Id", "/ProcessorType"});
   add_each(uri::accounts, {"/UserName", "/RoleId", "/Enabled", "/Oem/Weft/Tenant"});
   add_each(uri::tenants, {"/Quota"});
