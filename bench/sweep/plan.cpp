@@ -16,11 +16,8 @@ std::vector<std::uint64_t> values_of(const Range& range, const Options& options)
 std::vector<Point> crossed(const std::vector<Point>& points, Axis axis,
                            const std::vector<std::uint64_t>& values) {
   std::vector<Point> product;
-  for (Point point : points) {
-    for (const std::uint64_t value : values) {
-      point.*axis = value;
-      product.push_back(point);
-    }
+  for (const Point& point : points) {
+    for (const std::uint64_t value : values) product.emplace_back(point).*axis = value;
   }
   return product;
 }

@@ -59,8 +59,8 @@ void write_state(const Folder& folder) {
   const std::regex address(R"(127\.0\.0\.1:\d+)");
   rewrite_records(folder / "state/weft.db", [&](std::string document) {
     document = replaced(document, base::boot_identity(), "00000000-0000-4000-8000-000000000000");
-    for (const std::string before : {"\"", " on "})
-      document = replaced(document, before + base::host_name() + '"', before + "host\"");
+    document = replaced(document, '"' + base::host_name() + '"', "\"host\"");
+    document = replaced(document, " on " + base::host_name() + '"', " on host\"");
     return std::regex_replace(document, address, no_address);
   });
 }

@@ -35,7 +35,7 @@ Json shown_by(const Web& admin) {
   Json shown;
   const auto add = [&](const std::string& path, const std::vector<std::string>& properties) {
     const control::Said said = required(admin.get(path));
-    for (const std::string& property : properties) shown[path + '#' + property] = said.at(property);
+    for (const std::string& property : properties) shown[(path + '#').append(property)] = said.at(property);
   };
   const auto add_each = [&](const std::string& collection, const std::vector<std::string>& properties) {
     for (const std::string& member : admin.members(collection)) add(member, properties);

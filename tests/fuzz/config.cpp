@@ -50,11 +50,9 @@ bool run(std::string_view input) {
 std::vector<std::string> seeds() {
   std::vector<std::string> files{
       "\xEF\xBB\xBFTransport = \" Mapped \" # why\r\n[Daemon]\r\nlease-term = '5 S'\r\n",
-      "timeout = 0.5\nfabric.rails = ['::1', [\"127.0.0.2\"]]\nverbs = { extended = false, copy_rate = 0x10 "
-      "}",
+      "timeout = 0.5\nfabric.rails = ['::1', [\"127.0.0.2\"]]\nverbs = { extended = false, copy_rate = 0x1}",
       "service = \"\"\"\nhttps://h\\u00e4:1\"\"\"\nca = '''~/ca.pem'''",
-      "[[pool]]\nname = 'a'\nsize = 1_000\n[[pool]]\nname = 'b'\nkind = 'block'\nblock_size = '4K'\ndevice = "
-      "'d'",
+      "[[pool]]\nname = 'a'\nsize = 1_000\n[[pool]]\nname = 'b'\nkind = 'block'\nblock_size='4K'\ndevice='d'",
       "[pool]\nname = 'a'\ncxl = 'mem0'\npersistent = true\noverwrite = true\ntenant = 't'\ntrusted = ['u']"};
   // Every key, with the first of these values that it takes.
   for (const ConfigKey& key : config_keys()) {

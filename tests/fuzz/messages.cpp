@@ -239,6 +239,7 @@ bool run(std::string_view input) {
 
 std::vector<std::string> seeds() {
   std::vector<std::string> all;
+  all.reserve(std::size(parsers));
   for (const auto& parser : parsers) all.push_back(static_cast<char>(all.size()) + parser.second());
   return all;
 }

@@ -63,7 +63,8 @@ void Nemesis::strike(Clock::duration elapsed) {
   // An agent is ready only when it has reached the service, so what else is broken is mended before it
   // starts.
   std::shuffle(faults.begin(), faults.end(), random_);
-  std::ranges::stable_partition(faults, [](const Fault& fault) { return fault.kind != "server killed"; });
+  std::stable_partition(faults.begin(), faults.end(),
+                        [](const Fault& fault) { return fault.kind != "server killed"; });
   for (const Fault& fault : faults) fault.act(true);
   site_.await_progress(2);
   site_.pause(settings.timeout * below(100) / 100);
