@@ -1,11 +1,15 @@
 #include "base/topology.hpp"
 
 #include <hwloc.h>
+#include <linux/mempolicy.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <limits>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -22,16 +26,24 @@ hwloc_topology* load_host() {
   // The x86 component moves the calling thread to every CPU in turn, to learn of caches that do not matter.
   hwloc_topology_set_components(topology, HWLOC_TOPOLOGY_COMPONENTS_FLAG_BLACKLIST, "x86");
   hwloc_topology_set_cache_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
-  // A site may cache the topology in HWLOC_XMLFILE. hwloc would take that for another host's, and say that it
-  // has bound what it has not.
-  hwloc_topology_set_flags(
-      topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_THISSYSTEM_ALLOWED_RESOURCES);
   if (hwloc_topology_load(topology) != 0) {
     const int number = errno;
     hwloc_topology_destroy(topology);
     fail_system("read this host's topology", number);
   }
   return topology;
+}
+
+/// Returns 0 or an errno. Not through hwloc, which takes a topology from HWLOC_XMLFILE for another host's,
+/// and then says that it has bound what it has not.
+int bind_to_node(void* address, std::size_t size_bytes, unsigned node) {
+  constexpr std::size_t bits = std::numeric_limits<unsigned long>::digits;
+  std::vector<unsigned long> mask(node / bits + 1);
+  mask.back() = 1UL << (node % bits);
+  // The kernel reads one bit fewer than it is told to.
+  const long result =
+      ::syscall(SYS_mbind, address, size_bytes, long{MPOL_BIND}, mask.data(), mask.size() * bits + 1, 0UL);
+  return result == 0 ? 0 : errno;
 }
 
 std::optional<std::uint64_t> attribute(hwloc_topology* topology, hwloc_memattr_id_t id, hwloc_obj_t node,
@@ -250,16 +262,12 @@ void Topology::check_room(unsigned node, std::uint64_t size_bytes) const {
 
 void Topology::bind(void* address, std::size_t size_bytes, unsigned node) const {
   hwloc_topology* topology = handle_.get();
-  hwloc_obj_t target = hwloc_get_numanode_obj_by_os_index(topology, node);
-  if (target == nullptr) {
+  if (hwloc_get_numanode_obj_by_os_index(topology, node) == nullptr) {
     fail(Errc::invalid_argument, "this process may use no NUMA node {}; `weft explain` lists the nodes",
          node);
   }
-  if (hwloc_set_area_membind(topology, address, size_bytes, target->nodeset, HWLOC_MEMBIND_BIND,
-                             HWLOC_MEMBIND_BYNODESET | HWLOC_MEMBIND_STRICT) == 0) {
-    return;
-  }
-  const int number = errno;
+  const int number = bind_to_node(address, size_bytes, node);
+  if (number == 0) return;
   // The topology is read once. As a shortage, this sends a request on to the next best pool.
   if (number == EINVAL) {
     fail(Errc::out_of_memory,

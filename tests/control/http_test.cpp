@@ -142,7 +142,7 @@ TEST_F(Http, RefusesWhatExceedsItsLimits) {
 
 TEST_F(Http, BadJsonIsRefusedWithItsCauseAndLeasesNothing) {
   const std::pair<std::string, const char*> cases[] = {
-      {R"({"RequestId": "a", )", "byte 20"},
+      {R"({"RequestId": "a", )", "line 1, column 20"},
       {"{\"Name\": \"\xff\"}", "UTF-8"},
       {"[]", "object"},
       {std::string(500'000, '['), "32 levels"},

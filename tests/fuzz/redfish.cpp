@@ -140,7 +140,7 @@ void add_leases(Site& site, std::vector<std::string>& all) {
   all.insert(
       all.end(),
       {act("owner", "Acquire",
-           R"({"RequestId":"r","Holder":"h","SizeBytes":1,"Tier":"any","Policy":"pack","Host":"x","HostNodes":[0],"Copies":1})"),
+           R"({"RequestId":"r","Holder":"h","SizeBytes":1,"Tier":"any","Policy":"pack","HostNodes":[0],"Copies":1})"),
        act("owner", "Acquire",
            R"({"RequestId":"r","SizeBytes":1048576,"Block":true,"Pool":"disks","Name":"v"})"),
        act("owner", "Attach", R"({"RequestId":"r","Name":"region","ReadOnly":true,"Stays":true})"),
@@ -199,7 +199,7 @@ void add_administration(Site& site, std::vector<std::string>& all) {
        "owner GET " + events +
            "/SSE?recent&$filter=RegistryPrefix%20eq%20Weft%20and%20ResourceType%20eq%20'Volume'\nLast-Event-"
            "ID: 1",
-       "admin PATCH " + site.vendor().source() + "\n\n{\"UserName\":\"u\",\"Password\":\"p\"}",
+       "admin PATCH " + site.vendor().source() + "\n\n{\"UserName\":\"u\"}",
        joined({"admin DELETE " + site.vendor().source(),
                post("admin", uri::sources, fmt::format(R"({{"HostName":"{}"}})", site.vendor().url()))})});
 }

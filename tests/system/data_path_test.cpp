@@ -128,9 +128,10 @@ class Rivals {
       return put ? Operation::put(region_, offset, bytes) : Operation::get(region_, offset, bytes);
     };
     const std::uint64_t windows = count > 2 ? layout.size() / one_window : 0;
-    const auto expect_no_dearer = [&](const QueueStats& ours, const QueueStats& rival) {
+    const auto expect_no_dearer = [&](const QueueStats& ours, const QueueStats& rival,
+                                      std::uint64_t gap_bytes = 0) {
       EXPECT_LE(ours.round_trips, std::max(rival.round_trips, windows));
-      EXPECT_LE(ours.wire_bytes, rival.wire_bytes * 21 / 20);
+      EXPECT_LE(ours.wire_bytes, rival.wire_bytes * 21 / 20 + gap_bytes);
     };
 
     QueueStats strided{};
@@ -149,12 +150,14 @@ class Rivals {
       }
       for (const Completion& completion : finish_all(queue_)) EXPECT_OK(completion.error());
     });
-    expect_no_dearer(strided, by_hand);
+    // On loopback the fastest get by hand is one read of blocks and gaps alike, so a layout may do the same.
+    const std::uint64_t gap_bytes = !put && strided.messages == 0 ? layout.extent() - layout.size() : 0;
+    expect_no_dearer(strided, by_hand, gap_bytes);
     EXPECT_LE(strided.messages + strided.one_sided, (by_hand.messages + by_hand.one_sided) * 11 / 10 + 1);
 
     // Packing by hand leaves them packed, and is the floor for a layout on either side.
     const QueueStats floor = cost(transfer(0, packed));
-    expect_no_dearer(strided, floor);
+    expect_no_dearer(strided, floor, gap_bytes);
     expect_no_dearer(cost(transfer(0, spread).buffer_layout(layout)), floor);
   }
 

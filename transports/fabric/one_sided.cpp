@@ -48,10 +48,12 @@ Cover cover_of(const Shape& row, std::uint64_t position, std::uint64_t length, s
 
 }  // namespace
 
-// A row whose gaps are no longer than its blocks comes sooner in one read than packed into many replies.
+// A row whose gaps are no longer than its blocks comes sooner in one read than packed into many replies,
+// unless the wire sets the pace.
 bool Session::reads_gaps(const Task& task) const noexcept {
+  if (!fast_wire_ || task.write) return false;
   const Shape shape = task.region_shape();
-  if (task.write || shape.dimensions.size() != 1 || shape.block >= one_sided_min_bytes_) return false;
+  if (shape.dimensions.size() != 1 || shape.block >= one_sided_min_bytes_) return false;
   const std::uint64_t stride = shape.dimensions[0].stride;
   return stride > shape.block && stride - shape.block <= shape.block && stride <= staging_bytes &&
          endpoint_->info().ep_attr->max_msg_size >= staging_bytes;

@@ -1,6 +1,7 @@
 #include "transports/fabric/session.hpp"
 
 #include "transports/fabric/provider.hpp"
+#include "transports/tether/ports.hpp"
 
 namespace weft::fabric {
 namespace {
@@ -15,6 +16,7 @@ constexpr std::uint64_t hardware_one_sided_min_bytes = 2048;
 Session::Session(link::Link& link, const base::FabricConfig& config, link::PinTable& pins)
     : link_(link),
       software_(is_software(link.provider())),
+      fast_wire_(!software_ || tether::interface_at(link.tether().local_host()).loopback),
       one_sided_min_bytes_(config.one_sided_min_bytes.value_or(software_ ? software_one_sided_min_bytes
                                                                          : hardware_one_sided_min_bytes)),
       outgoing_(mapped::Mapping::anonymous(link::Window::bytes + staging_buffers * staging_bytes)),

@@ -56,6 +56,7 @@ class Session final : public link::Carrier {
 
   link::Link& link_;
   const bool software_;
+  const bool fast_wire_;  // whether bytes cost less to carry than to pack
   const std::uint64_t one_sided_min_bytes_;
 
   mapped::Mapping outgoing_;  // the requests' frames, then the staging buffers

@@ -1,5 +1,6 @@
 // Leases a region through the public interface, prints its pool and path, and keeps writing and checking it.
-// Usage: control_holder mappable|any [once]
+// Usage: control_holder mappable|any [once|row]
+// With `row` it prints how many KiB cross the wire for a get of 256 KiB in blocks with gaps as long.
 #include <cstdio>
 #include <cstring>
 #include <thread>
@@ -15,6 +16,12 @@ int main(int argc, char** argv) try {
   auto queue = runtime.queue();
   std::vector<std::byte> written(1_MiB);
   std::vector<std::byte> read(written.size());
+  if (argc > 2 && std::strcmp(argv[2], "row") == 0) {
+    const auto row = weft::Layout::strided(4_KiB, {{.count = 64, .stride = 8_KiB}});
+    if (const std::error_code error = queue.get(region, 0, row, std::span(read).first(row.size())))
+      throw std::system_error(error);
+    return std::puts(std::to_string(queue.stats().wire_bytes / 1_KiB).c_str()) < 0 ? 1 : 0;
+  }
   for (unsigned round = 0;; ++round) {
     if (const std::error_code error = queue.get(region, 1_MiB, read)) throw std::system_error(error);
     if (read != written) throw std::runtime_error("the region does not hold what it should");

@@ -31,8 +31,8 @@ TEST(TwoHosts, JoinedMemoryIsReachedOverTheFabricAndCannotBeMapped) {
   const test::Daemon agent({node.inside({test::program("weftd"), "--join", "10.77.0.1:8443", "--memory",
                                          "64M", "--pool", "node7"}),
                             environment});
-  const auto hold = [&](const Host& host, const char* kind) {
-    return test::run({host.inside({test::test_program("control_holder"), kind, "once"}), environment});
+  const auto hold = [&](const Host& host, const char* kind, const char* work = "once") {
+    return test::run({host.inside({test::test_program("control_holder"), kind, work}), environment});
   };
 
   const test::Result remote = hold(head, "any");
@@ -40,6 +40,8 @@ TEST(TwoHosts, JoinedMemoryIsReachedOverTheFabricAndCannotBeMapped) {
   EXPECT_EQ(remote.err, "") << "nothing has fallen back";
   const std::string counters = test::read_file("/proc/" + node.pid() + "/net/dev");
   EXPECT_GT(std::stoull(counters.substr(counters.find("wire:") + 5)), 1_MiB);
+  EXPECT_THAT(std::stoul(hold(head, "any", "row").out), testing::AllOf(testing::Ge(256), testing::Lt(280)))
+      << "gaps stay off a wire between hosts";
   EXPECT_THAT(hold(head, "mappable").err,
               HasSubstr("4 MiB of mappable memory: node7 is reachable only over the fabric"));
   EXPECT_EQ(hold(node, "mappable").out, "node7 mapped\n");
