@@ -125,7 +125,29 @@ class PersistentHeapUser final : public Job {
       : worker_(worker), committed_(worker.board.shared.transactions[worker.client]) {}
 
   bool step() override {
-    if (!heap_ && !open()) return false;
+    return while_leased([&] { return (heap_ || open()) && (commit(), true); });
+  }
+
+  bool finish() override {
+    return while_leased([&] { return close(), open(); });
+  }
+
+ private:
+  static std::uint64_t size_in(std::uint64_t transaction) { return 1 + transaction * 7919 % 16_KiB; }
+
+  /// The lease ends with its agent. The heap is then opened again, and must have lost nothing.
+  bool while_leased(const std::function<bool()>& work) {
+    try {
+      return work();
+    } catch (const Error& error) {
+      if (!region_ || error.code() != Errc::lease_ended) throw;
+      worker_.judge(error.code(), *region_, marks_, true);
+      close();
+      return false;
+    }
+  }
+
+  void commit() {
     heap_->transact([&](Transaction& transaction) {
       const std::uint64_t number = ++transaction.edit(slots_->transactions);
       OffsetPtr<Block>& slot = transaction.edit(slots_->blocks[number % slot_count]);
@@ -135,15 +157,10 @@ class PersistentHeapUser final : public Job {
     });
     ++committed_;
     if (worker_.one_in(32)) close();
-    return true;
   }
 
-  bool finish() override { return close(), open(); }
-
- private:
-  static std::uint64_t size_in(std::uint64_t transaction) { return 1 + transaction * 7919 % 16_KiB; }
-
   bool open() {
+    marks_ = worker_.marks();
     if (!worker_.attempt([&] { region_ = obtain(); })) return false;
     slots_ = heap_.emplace(*region_).find_or_create<Slots>("slots");
     // A kill may fall between a commit and its count.
@@ -179,6 +196,7 @@ class PersistentHeapUser final : public Job {
 
   Worker& worker_;
   Count& committed_;
+  Marks marks_{};
   std::optional<Region> region_;
   std::optional<PersistentHeap> heap_;
   Slots* slots_ = nullptr;
