@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "transports/courier/courier.hpp"
-#include "transports/fabric/old_modes.hpp"
+#include "transports/fabric/old_names.hpp"
 #include "transports/fabric/provider.hpp"
 
 namespace weft::provider {
@@ -106,7 +106,7 @@ void describe(fi_info& info) {
   *info.rx_attr = {
       .msg_order = orders, .size = Courier::max_receives, .iov_limit = courier::Buffer::max_vectors};
   *info.ep_attr = {.type = FI_EP_RDM,
-                   .protocol = FI_PROV_SPECIFIC | 'w' << 16 | 'f' << 8 | 't',
+                   .protocol = fabric::provider_specific | 'w' << 16 | 'f' << 8 | 't',
                    .protocol_version = courier::wire_version,
                    .max_msg_size = SSIZE_MAX,
                    .max_order_raw_size = Courier::max_atomic_bytes,

@@ -41,8 +41,8 @@ struct fi_weft_msg {
   uint64_t data;
 };
 
-/* The number that fi_eq_read gives with an fi_weft_event. */
-#define FI_WEFT_EVENT (FI_PROV_SPECIFIC | 1)
+/* The number that fi_eq_read gives with an fi_weft_event. The top bit marks a provider's own. */
+#define FI_WEFT_EVENT 0x80000001U
 
 enum {
   FI_WEFT_LEASE_LOST = 1,    /* of a region: someone has ended its lease */

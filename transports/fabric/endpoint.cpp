@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/secret.hpp"
 #include "base/units.hpp"
-#include "transports/fabric/old_modes.hpp"
+#include "transports/fabric/old_names.hpp"
 #include "transports/fabric/provider.hpp"
 #include "transports/mapped/mapping.hpp"
 

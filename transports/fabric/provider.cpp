@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "transports/fabric/old_modes.hpp"
+#include "transports/fabric/old_names.hpp"
 #include "transports/tether/ports.hpp"
 
 namespace weft::fabric {

@@ -3,7 +3,7 @@
 
 #include "tests/adapters/libfabric/node.hpp"
 #include "tests/support/files.hpp"
-#include "transports/fabric/old_modes.hpp"
+#include "transports/fabric/old_names.hpp"
 
 namespace weft::test {
 namespace {
