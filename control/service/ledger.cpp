@@ -129,6 +129,9 @@ Chunk& Ledger::named(const std::string& tenant, const std::string& name) {
       found == nullptr && away != absent_names_.end() && absentees_.at(away->second).grants.contains(tenant))
     check_present(absentees_.at(away->second).tenant, absentees_.at(away->second).name,
                   Errc::service_unavailable);
+  // The code is the same as before it was asked for, since programs poll for it.
+  if (found != nullptr && found->state == Chunk::State::pending)
+    base::fail(Errc::not_found, "the region \"{}\" is still being made; try again", name);
   if (found == nullptr || found->state != Chunk::State::live) {
     base::fail(Errc::not_found, "no region is named \"{}\"; `weft leases` lists the names", name);
   }

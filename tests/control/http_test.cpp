@@ -173,7 +173,9 @@ TEST_F(Http, RepeatedRequestGetsTheSameLease) {
   auto first = std::async(std::launch::async, acquire);
   auto during = std::async(std::launch::async, acquire);
   EXPECT_TRUE(test::eventually([&] { return agent.source().stalled(); }));
-  EXPECT_EQ(act("Attach", R"({"RequestId": "early", "Name": "n"})").status, 404);
+  const Answer early = act("Attach", R"({"RequestId": "early", "Name": "n"})");
+  EXPECT_EQ(early.status, 404);
+  EXPECT_THAT(error_of(early, origin.url).what(), HasSubstr("still being made"));
   agent.source().resume();
   const Json lease = first.get();
   for (const Json& again : {during.get(), acquire()}) {

@@ -1,6 +1,7 @@
 #include "tests/soak/census.hpp"
 
 #include <filesystem>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 namespace weft::soak {
@@ -21,6 +22,19 @@ constexpr bool freed_memory_stays = false;
 
 std::uint64_t field(const std::string& status, const std::string& name) {
   return std::stoull(status.substr(status.find(name) + name.size()));
+}
+
+/// A runtime starts its one pursuer when a region first moves, which none does before the faults begin.
+std::uint64_t lasting_threads(const fs::path& process) {
+  std::uint64_t threads = 0;
+  bool pursues = false;
+  for (const auto& task : fs::directory_iterator(process / "task")) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    pursues = pursues || name == "weft-pursuer";
+    ++threads;
+  }
+  return pursues ? threads - 1 : threads;
 }
 
 std::string listed(const std::vector<std::string>& descriptors) {
@@ -59,7 +73,7 @@ std::vector<Footprint> footprints_of(Site& site) {
     const std::string status = test::read_file(folder / "status");
     const std::uint64_t resident_kib =
         field(status, "RssAnon:") + field(status, "RssShmem:") + field(status, "VmSwap:");
-    all.push_back({name, process.pid(), resident_kib << 10, field(status, "Threads:"), {}});
+    all.push_back({name, process.pid(), resident_kib << 10, lasting_threads(folder), {}});
     for (const auto& entry : fs::directory_iterator(folder / "fd")) {
       std::error_code closed;
       if (const fs::path target = fs::read_symlink(entry, closed); !closed)

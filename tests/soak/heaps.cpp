@@ -80,52 +80,97 @@ class HeapUser final : public Job {
   std::array<Held, slot_count> held_{};
 };
 
+/// A heap in a kept region. If the lease on that ends, the heap is opened again and must have lost nothing.
+template <class AnyHeap>
+class KeptHeapUser : public Job {
+ protected:
+  explicit KeptHeapUser(Worker& its_worker) : worker(its_worker) {}
+
+  bool attach(const std::function<Region()>& obtain) {
+    marks_ = worker.marks();
+    return worker.attempt([&] { region_ = obtain(); }) && (heap.emplace(*region_), true);
+  }
+
+  void close() {
+    heap.reset();
+    region_.reset();
+  }
+
+  bool while_leased(const std::function<bool()>& work) {
+    try {
+      return work();
+    } catch (const Error& error) {
+      recover(error.code());
+    } catch (const AllocationError& error) {
+      recover(error.code());
+    }
+    return false;
+  }
+
+  Worker& worker;
+
+ private:
+  void recover(std::error_code error) {
+    if (!region_ || error != Errc::lease_ended) throw;
+    worker.judge(error, *region_, marks_, true);
+    ++worker.tally(*region_).lost;
+    close();
+  }
+
+  Marks marks_{};
+  std::optional<Region> region_;
+
+ protected:
+  std::optional<AnyHeap> heap;  // goes before its region
+};
+
 /// Each client has slots of its own in one heap. A killed client's successor goes on with them.
-class SharedHeapUser final : public Job {
+class SharedHeapUser final : public KeptHeapUser<SharedHeap> {
  public:
-  explicit SharedHeapUser(Worker& worker) : worker_(worker) {}
+  explicit SharedHeapUser(Worker& its_worker) : KeptHeapUser(its_worker) {}
 
   bool step() override {
-    return worker_.attempt([&] {
-      OffsetPtr<Block>& slot = open().blocks[worker_.below(slot_count)];
-      if (slot) slot->check(worker_);
-      heap_->free_from(slot);
-      const std::uint64_t size = worker_.size_up_to(32_KiB);
-      heap_->allocate_into(slot, Block::size_for(size))->fill(size, worker_.random());
-      if (worker_.one_in(100)) heap_->check();
+    return with_slots([&](Slots& slots) {
+      OffsetPtr<Block>& slot = slots.blocks[worker.below(slot_count)];
+      if (slot) slot->check(worker);
+      heap->free_from(slot);
+      const std::uint64_t size = worker.size_up_to(32_KiB);
+      heap->allocate_into(slot, Block::size_for(size))->fill(size, worker.random());
+      if (worker.one_in(100)) heap->check();
     });
   }
 
   bool finish() override {
-    return worker_.attempt([&] {
-      for (OffsetPtr<Block>& slot : open().blocks) {
-        if (slot) slot->check(worker_);
-        heap_->free_from(slot);
+    return with_slots([&](Slots& slots) {
+      for (OffsetPtr<Block>& slot : slots.blocks) {
+        if (slot) slot->check(worker);
+        heap->free_from(slot);
       }
-      heap_->check();
+      heap->check();
     });
   }
 
  private:
-  Slots& open() {
-    if (!region_) region_ = worker_.runtime.attach(std::string(shared_heap_name), {.mappable = true});
-    if (!heap_) heap_.emplace(*region_);
-    return *heap_->find_or_create<Slots>(to_string(worker_.client));
+  bool with_slots(const std::function<void(Slots&)>& work) {
+    const auto obtain = [&] {
+      return worker.runtime.attach(std::string(shared_heap_name), {.mappable = true});
+    };
+    return while_leased([&] {
+      if (!heap && !attach(obtain)) return false;
+      work(*heap->find_or_create<Slots>(to_string(worker.client)));
+      return true;
+    });
   }
-
-  Worker& worker_;
-  std::optional<Region> region_;
-  std::optional<SharedHeap> heap_;
 };
 
 /// Transaction N replaces the block in slot N, so the count of transactions says what every slot must hold.
-class PersistentHeapUser final : public Job {
+class PersistentHeapUser final : public KeptHeapUser<PersistentHeap> {
  public:
-  explicit PersistentHeapUser(Worker& worker)
-      : worker_(worker), committed_(worker.board.shared.transactions[worker.client]) {}
+  explicit PersistentHeapUser(Worker& its_worker)
+      : KeptHeapUser(its_worker), committed_(worker.board.shared.transactions[worker.client]) {}
 
   bool step() override {
-    return while_leased([&] { return (heap_ || open()) && (commit(), true); });
+    return while_leased([&] { return (heap || open()) && (commit(), true); });
   }
 
   bool finish() override {
@@ -135,20 +180,8 @@ class PersistentHeapUser final : public Job {
  private:
   static std::uint64_t size_in(std::uint64_t transaction) { return 1 + transaction * 7919 % 16_KiB; }
 
-  /// The lease ends with its agent. The heap is then opened again, and must have lost nothing.
-  bool while_leased(const std::function<bool()>& work) {
-    try {
-      return work();
-    } catch (const Error& error) {
-      if (!region_ || error.code() != Errc::lease_ended) throw;
-      worker_.judge(error.code(), *region_, marks_, true);
-      close();
-      return false;
-    }
-  }
-
   void commit() {
-    heap_->transact([&](Transaction& transaction) {
+    heap->transact([&](Transaction& transaction) {
       const std::uint64_t number = ++transaction.edit(slots_->transactions);
       OffsetPtr<Block>& slot = transaction.edit(slots_->blocks[number % slot_count]);
       if (slot) transaction.free(slot.get());
@@ -156,13 +189,12 @@ class PersistentHeapUser final : public Job {
       slot->fill(size_in(number), number);
     });
     ++committed_;
-    if (worker_.one_in(32)) close();
+    if (worker.one_in(32)) close();
   }
 
   bool open() {
-    marks_ = worker_.marks();
-    if (!worker_.attempt([&] { region_ = obtain(); })) return false;
-    slots_ = heap_.emplace(*region_).find_or_create<Slots>("slots");
+    if (!attach([&] { return obtain(); })) return false;
+    slots_ = heap->find_or_create<Slots>("slots");
     // A kill may fall between a commit and its count.
     const std::uint64_t found = slots_->transactions;
     if (found != committed_ && found != committed_ + 1)
@@ -173,32 +205,23 @@ class PersistentHeapUser final : public Job {
       const OffsetPtr<Block>& slot = slots_->blocks[number % slot_count];
       if (!slot || slot->seed != number || slot->size != size_in(number))
         throw Violation("the block of transaction " + to_string(number) + " is missing");
-      slot->check(worker_);
+      slot->check(worker);
     }
     return true;
   }
 
   Region obtain() const {
-    const std::string name = "heap-" + to_string(worker_.client) + '-' + to_string(worker_.shift());
+    const std::string name = "heap-" + to_string(worker.client) + '-' + to_string(worker.shift());
     try {
       if (committed_ == 0)
-        return worker_.runtime.acquire({.size = 16_MiB, .mappable = true, .persistent = true, .name = name});
+        return worker.runtime.acquire({.size = 16_MiB, .mappable = true, .persistent = true, .name = name});
     } catch (const Error& error) {
       if (error.code() != Errc::name_taken) throw;
     }
-    return worker_.runtime.attach(name, {.mappable = true});
+    return worker.runtime.attach(name, {.mappable = true});
   }
 
-  void close() {
-    heap_.reset();
-    region_.reset();
-  }
-
-  Worker& worker_;
   Count& committed_;
-  Marks marks_{};
-  std::optional<Region> region_;
-  std::optional<PersistentHeap> heap_;
   Slots* slots_ = nullptr;
 };
 

@@ -65,8 +65,14 @@ class Holder final : public Job {
       return worker_.runtime.acquire(request_);
     } catch (const Error& error) {
       if (error.code() != Errc::name_taken) throw;
-      // An earlier try has made it all the same.
+    }
+    try {
+      // An earlier try has made it all the same, or is at it and may yet fail.
       return worker_.runtime.attach(request_.name);
+    } catch (const Error& error) {
+      if (error.code() != Errc::not_found) throw;
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      return acquire();
     }
   }
 
