@@ -212,12 +212,8 @@ class PersistentHeapUser final : public KeptHeapUser<PersistentHeap> {
 
   Region obtain() const {
     const std::string name = "heap-" + to_string(worker.client) + '-' + to_string(worker.shift());
-    try {
-      if (committed_ == 0)
-        return worker.runtime.acquire({.size = 16_MiB, .mappable = true, .persistent = true, .name = name});
-    } catch (const Error& error) {
-      if (error.code() != Errc::name_taken) throw;
-    }
+    if (committed_ == 0)
+      return worker.acquire_or_attach({.size = 16_MiB, .mappable = true, .persistent = true, .name = name});
     return worker.runtime.attach(name, {.mappable = true});
   }
 

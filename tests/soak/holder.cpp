@@ -61,19 +61,7 @@ class Holder final : public Job {
     } catch (const Error& error) {
       if (error.code() != Errc::not_found) throw;
     }
-    try {
-      return worker_.runtime.acquire(request_);
-    } catch (const Error& error) {
-      if (error.code() != Errc::name_taken) throw;
-    }
-    try {
-      // An earlier try has made it all the same, or is at it and may yet fail.
-      return worker_.runtime.attach(request_.name);
-    } catch (const Error& error) {
-      if (error.code() != Errc::not_found) throw;
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-      return acquire();
-    }
+    return worker_.acquire_or_attach(request_);
   }
 
   /// One blocking call, or many operations at once, each in a lane of its own.

@@ -1,6 +1,7 @@
 #include "tests/soak/worker.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "tests/support/checks.hpp"
 
@@ -90,6 +91,21 @@ bool Worker::attempt(const std::function<void()>& call) const {
     note(error.what());
   }
   return false;
+}
+
+Region Worker::acquire_or_attach(const Request& request) const {
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+    try {
+      return runtime.acquire(request);
+    } catch (const Error& error) {
+      if (error.code() != Errc::name_taken) throw;
+    }
+    try {
+      return runtime.attach(request.name, {.mappable = request.mappable});
+    } catch (const Error& error) {
+      if (error.code() != Errc::not_found) throw;
+    }
+  }
 }
 
 Bytes pattern(std::size_t size, std::uint64_t seed) { return test::noise(size, seed); }

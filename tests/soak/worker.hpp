@@ -51,6 +51,8 @@ class Worker {
   void judge(std::error_code error, const Region& region, const Marks& marks, bool kept) const;
   /// Runs a set-up call. False if it fails as a fault may make it; any other error passes through.
   bool attempt(const std::function<void()>& call) const;
+  /// For a name that an earlier try may have taken. That try may still be under way, and may yet fail.
+  Region acquire_or_attach(const Request& request) const;
 };
 
 /// Bytes that depend on the seed.
