@@ -18,12 +18,16 @@ std::string to_text(const Label& label) {
 Label parse_label(std::string_view text, std::string_view place) {
   try {
     const json root = json::parse(text);
-    if (const std::uint64_t version = root.at("Version"); version > Label::version) {
+    // A plain conversion would also take a negative number or a fraction.
+    const auto whole = [&](const char* name) {
+      return root.at(name).get_ref<const json::number_unsigned_t&>();
+    };
+    if (const std::uint64_t version = whole("Version"); version > Label::version) {
       fail(Errc::unsupported, "{} has version {}, and this weft reads {}; use a newer one", place, version,
            Label::version);
     }
-    Label label{root.at("Id"),      root.at("Name"),      root.at("Tenant"),
-                root.at("Request"), root.at("SizeBytes"), root.value("Secret", "")};
+    Label label{root.at("Id"),      root.at("Name"),    root.at("Tenant"),
+                root.at("Request"), whole("SizeBytes"), root.value("Secret", "")};
     if (!label.id.empty() && !label.name.empty() && label.size_bytes != 0) return label;
   } catch (const json::exception&) {
   }
