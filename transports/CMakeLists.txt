@@ -6,6 +6,7 @@ weft_layer(transports
   fabric/provider.cpp
   fabric/responder.cpp
   fabric/session.cpp
+  fabric/socket.cpp
   fabric/survey.cpp
   link/connect.cpp
   link/datapath.cpp

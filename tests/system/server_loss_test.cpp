@@ -114,6 +114,24 @@ TEST_F(ServerLoss, FrozenServerTimesEachOperationOutOnceAndServesAgainWhenThawed
   backlog.expect_buffers_left_alone();
 }
 
+TEST_F(ServerLoss, GetThatHasArrivedInPartTimesOutAndOtherQueuesKeepTheirConnections) {
+  Queue before = connected(patience), queue = connected(short_timeout), after = connected(patience);
+  // More than the sockets hold, in parts that end where no full socket does.
+  std::vector<Bytes> buffers(16, Bytes(1_MiB - 1));
+  for (Bytes& buffer : buffers) ASSERT_OK(queue.prepare(Operation::get(region, 0, buffer)));
+  queue.submit();
+  for (int turn = 0; turn < 100; ++turn) ASSERT_OK(before.store(region, 0, 0UL));
+  server.freeze();
+  for (Queue* other : {&before, &after}) {
+    ASSERT_OK(other->prepare(Operation::atomic(region, 0, Atomic::add, 1UL)));
+    other->submit();
+  }
+  EXPECT_ERROR(finish_all(queue).back().error(), timed_out);
+
+  server.thaw();
+  for (Queue* other : {&before, &after}) EXPECT_OK(finish_all(*other).at(0).error());
+}
+
 TEST_F(ServerLoss, ThawedServerAppliesNoOldWriteOverANewerOne) {
   const Region witness = runtime.attach("shared", {.mappable = true});
   Queue bystander = connected(patience);

@@ -29,8 +29,14 @@ Route::~Route() {
   if (filling_ != none) carrier_.on_sent(filling_, true);
   std::ranges::replace(carrier_.users_, this, nullptr);
   for (Fetch& fetch : carrier_.fetches_) {
-    if (fetch.route == this) fetch.sink = nullptr;
+    if (fetch.route != this) continue;
+    fetch.sink = nullptr;
+    fetch.route = nullptr;
   }
+}
+
+bool Route::is_fetching() const noexcept {
+  return std::ranges::find(carrier_.fetches_, this, &Fetch::route) != carrier_.fetches_.end();
 }
 
 std::byte* Route::frame() noexcept {

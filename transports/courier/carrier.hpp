@@ -66,7 +66,7 @@ class Carrier {
   struct Fetch {
     std::array<void*, 9> scratch{};  ///< the carrier's
     Operation* sink;                 ///< null once its route is gone
-    Route* route;
+    Route* route;                    ///< likewise
     std::shared_ptr<void> registration{};
   };
 
@@ -111,6 +111,8 @@ class Route {
 
  protected:
   using Fetch = Carrier::Fetch;
+
+  bool is_fetching() const noexcept;
 
   /// The frame is the carrier's until `Carrier::on_sent`.
   virtual Attempt post(std::size_t index, std::size_t size_bytes) noexcept = 0;

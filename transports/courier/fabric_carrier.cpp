@@ -4,6 +4,7 @@
 #include "transports/courier/carrier.hpp"
 #include "transports/fabric/endpoint.hpp"
 #include "transports/fabric/provider.hpp"
+#include "transports/fabric/socket.hpp"
 
 namespace weft::courier {
 namespace {
@@ -15,10 +16,6 @@ constexpr std::size_t software_frame_bytes = (64 << 10) + 128;
 constexpr std::size_t hardware_frame_bytes = 16 << 10;
 // Below this, registering costs more than copying.
 constexpr std::size_t hardware_min_loan_bytes = 128 << 10;
-
-Attempt attempt_of(ssize_t result) noexcept {
-  return result == 0 ? Attempt::taken : result == -FI_EAGAIN ? Attempt::later : Attempt::failed;
-}
 
 class FabricCarrier final : public Carrier {
  public:
@@ -46,7 +43,7 @@ class FabricCarrier final : public Carrier {
   std::string name() const override { return endpoint_.name(); }
 
   std::unique_ptr<Route> open(std::string_view peer_name, std::uint64_t /*session*/) override {
-    return std::make_unique<FabricRoute>(*this, endpoint_.insert(peer_name));
+    return std::make_unique<FabricRoute>(*this, peer_name);
   }
 
   std::shared_ptr<void> lend(std::span<std::byte> bytes, Offer& offer) override {
@@ -93,20 +90,29 @@ class FabricCarrier final : public Carrier {
  private:
   class FabricRoute final : public Route {
    public:
-    FabricRoute(FabricCarrier& carrier, fi_addr_t peer) noexcept
-        : Route(carrier), own_(carrier), peer_(peer) {}
+    FabricRoute(FabricCarrier& carrier, std::string_view peer_name)
+        : Route(carrier),
+          own_(carrier),
+          peer_(own_.endpoint_.insert(peer_name)),
+          socket_(own_.endpoint_, peer_, peer_name) {}
     ~FabricRoute() override {
+      if (is_fetching()) socket_.cut();
       if (own_.endpoint_.has_connections()) own_.endpoint_.remove(peer_);
     }
 
-    // A provider refuses every message until it has a connection. This one is too short to be a frame.
     bool is_connected() override {
-      const ssize_t result = fi_inject(own_.endpoint_.raw(), "", 1, peer_);
+      const ssize_t result = own_.endpoint_.greet(peer_, 1);
       if (result != -FI_EAGAIN) fabric::check(result, "reach the peer through libfabric");
-      return result == 0;
+      return result == 0 && socket_.is_ready();
     }
 
    private:
+    Attempt attempt_of(ssize_t result) noexcept {
+      if (result == 0) return Attempt::taken;
+      socket_.review();
+      return result == -FI_EAGAIN ? Attempt::later : Attempt::failed;
+    }
+
     Attempt post(std::size_t index, std::size_t size_bytes) noexcept override {
       bool completes = false;
       const ssize_t result =
@@ -118,6 +124,7 @@ class FabricCarrier final : public Carrier {
 
     Attempt post(Fetch& fetch, std::span<std::byte> into, const Offer& offer) override {
       static_assert(sizeof fetch.scratch >= sizeof(Context));
+      if (!socket_.is_ready()) return Attempt::later;
       void* descriptor = nullptr;
       try {
         if (own_.endpoint_.needs_registered_buffers()) {
@@ -135,6 +142,7 @@ class FabricCarrier final : public Carrier {
 
     FabricCarrier& own_;
     const fi_addr_t peer_;
+    fabric::PeerSocket socket_;
   };
 
   void post_receives() noexcept {

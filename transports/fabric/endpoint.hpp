@@ -96,6 +96,14 @@ class Endpoint {
     return result;
   }
 
+  /// Sends one or two bytes, which every receiver ignores as too short. A provider refuses them, like any
+  /// message, until it has a connection.
+  ssize_t greet(fi_addr_t peer, std::size_t size_bytes) noexcept {
+    return fi_inject(raw(), "\0", size_bytes, peer);
+  }
+
+  /// Leaves the completions for `poll`.
+  void progress() noexcept { fi_cq_read(queue_.get(), nullptr, 0); }
   /// Makes progress, and returns how many completions it took.
   std::size_t poll(std::span<Completion, max_completions> completions) noexcept;
 

@@ -52,6 +52,7 @@ Library load() {
   resolve(handle, "fi_freeinfo", library.freeinfo);
   resolve(handle, "fi_fabric", library.fabric);
   resolve(handle, "fi_strerror", library.strerror);
+  resolve(handle, "fi_version", library.version);
   const char* const cleanup = std::getenv(cleanup_variable);
   library.removal_disconnects = cleanup != nullptr && std::string_view(cleanup) == "1";
   return library;

@@ -22,6 +22,7 @@ struct Library {
   decltype(&fi_freeinfo) freeinfo;
   decltype(&fi_fabric) fabric;
   decltype(&fi_strerror) strerror;
+  decltype(&fi_version) version;
 
   /// Whether removing an address closes the connection behind it, in providers that have connections.
   bool removal_disconnects;

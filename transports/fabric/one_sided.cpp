@@ -71,6 +71,7 @@ bool Session::goes_one_sided(Task& task, bool alone) noexcept {
 
 link::Offer Session::cut_one_sided(Task& task) noexcept {
   if (idle_transfers_.empty()) return link::Offer::wait;
+  if (!socket_->is_ready()) return link::Offer::stalled;
   const fi_info& info = endpoint_->info();
   const Shape in_region = task.region_shape();
   const Shape in_buffer = task.buffer_shape();
@@ -131,7 +132,7 @@ link::Offer Session::cut_one_sided(Task& task) noexcept {
                              : fi_readmsg(endpoint_->raw(), &message, FI_COMPLETION);
   if (result != 0) {
     attachment.end_one_sided();
-    return result == -FI_EAGAIN ? link::Offer::stalled : link::Offer::failed;
+    return refusal(result);
   }
 
   link_.begin_part(task, with_gaps ? cover.span : length);

@@ -16,7 +16,7 @@ constexpr std::uint64_t hardware_one_sided_min_bytes = 2048;
 Session::Session(link::Link& link, const base::FabricConfig& config, link::PinTable& pins)
     : link_(link),
       software_(is_software(link.provider())),
-      fast_wire_(!software_ || tether::interface_at(link.tether().local_host()).loopback),
+      fast_wire_(!software_ || tether::is_loopback(link.tether().local_host())),
       one_sided_min_bytes_(config.one_sided_min_bytes.value_or(software_ ? software_one_sided_min_bytes
                                                                          : hardware_one_sided_min_bytes)),
       outgoing_(mapped::Mapping::anonymous(link::Window::bytes + staging_buffers * staging_bytes)),
@@ -36,6 +36,8 @@ Session::Session(link::Link& link, const base::FabricConfig& config, link::PinTa
 }
 
 void Session::stop() noexcept {
+  if (socket_ && !idle_transfers_.full()) socket_->cut();
+  socket_.reset();
   if (endpoint_) endpoint_->halt();
   pins_.clear();
   receivers_.unregister();
@@ -48,7 +50,12 @@ link::Offer Session::send(link::Request& request, std::size_t size_bytes) noexce
   send.request = &request;
   const ssize_t result = endpoint_->send(request.frame.first(size_bytes), outgoing_registration_.descriptor(),
                                          server_, send, request.sending);
-  return result == 0 ? link::Offer::taken : result == -FI_EAGAIN ? link::Offer::stalled : link::Offer::failed;
+  return result == 0 ? link::Offer::taken : refusal(result);
+}
+
+link::Offer Session::refusal(ssize_t result) noexcept {
+  socket_->review();
+  return result == -FI_EAGAIN ? link::Offer::stalled : link::Offer::failed;
 }
 
 link::Harvest Session::poll() noexcept {

@@ -5,6 +5,7 @@
 
 #include "base/config.hpp"
 #include "transports/fabric/receivers.hpp"
+#include "transports/fabric/socket.hpp"
 #include "transports/link/link.hpp"
 #include "transports/link/pins.hpp"
 #include "transports/mapped/mapping.hpp"
@@ -19,7 +20,9 @@ class Session final : public link::Carrier {
   std::string name() const override { return endpoint_->name(); }
   void meet(std::string_view server_name, std::uint64_t /*secret*/) override {
     server_ = endpoint_->insert(server_name);
+    socket_.emplace(*endpoint_, server_, server_name);
   }
+  bool is_connected() override { return socket_->is_ready(); }
 
   std::span<std::byte> frames() noexcept override { return outgoing_.bytes(); }
   link::Offer send(link::Request& request, std::size_t size_bytes) noexcept override;
@@ -50,6 +53,7 @@ class Session final : public link::Carrier {
     std::byte* staging = nullptr;  ///< if the bytes do not move in place
   };
 
+  link::Offer refusal(ssize_t result) noexcept;
   bool handle(const Completion& completion) noexcept;
   bool reads_gaps(const program::Task& task) const noexcept;
   void finish(Transfer& transfer) noexcept;
@@ -66,6 +70,7 @@ class Session final : public link::Carrier {
   Receivers receivers_;
   link::PinCache<Registration> pins_;
   fi_addr_t server_ = FI_ADDR_NOTAVAIL;
+  std::optional<PeerSocket> socket_;
 
   std::array<Send, program::wire::window> sends_;
   std::array<Transfer, max_transfers> transfers_;

@@ -32,8 +32,7 @@ std::vector<Interface> interfaces() {
 
 Interface interface_at(const std::string& address) {
   for (Interface& interface : interfaces()) {
-    // All of 127.0.0.0/8 is the loopback interface's.
-    if (interface.address == address || (interface.loopback && address.starts_with("127."))) return interface;
+    if (interface.address == address || (interface.loopback && is_loopback(address))) return interface;
   }
   return {.address = address};
 }

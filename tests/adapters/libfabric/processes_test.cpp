@@ -153,6 +153,33 @@ TEST_P(OtherProcess, OneThatIsBusyForLongIsNotDead) {
 
 ON_EVERY_WAY(OtherProcess);
 
+// The side that sends first makes the connection, and the other one takes it.
+TEST(HalfReadMessage, DoesNotKeepItsReceiverFromClosing) {
+  const ScopedEnvironment settings(Environment{{"WEFT_TRANSPORT", "fabric"}});
+  constexpr std::size_t more_than_sockets_hold = 256 << 20;
+  for (const bool receiver_connects : {true, false}) {
+    EXPECT_TRUE(passes(child([&] {
+      Process peer = start_peer([&](const Node& node) {
+        if (receiver_connects) {
+          must(fi_recv(node.ep, nullptr, 0, nullptr, FI_ADDR_UNSPEC, nullptr));
+          node.done();
+        }
+        const Bytes offered(more_than_sockets_hold, std::byte{1});
+        must(fi_send(node.ep, offered.data(), offered.size(), nullptr, 0, nullptr));
+        node.next();
+      });
+      Bytes bytes(more_than_sockets_hold);
+      const Node node;
+      introduce(node, peer);
+      if (receiver_connects) Node::retry([&] { return fi_inject(node.ep, "", 0, 0); });
+      must(fi_recv(node.ep, bytes.data(), bytes.size(), nullptr, FI_ADDR_UNSPEC, nullptr));
+      ASSERT_TRUE(eventually([&] { return !node.poll() && bytes.front() != std::byte{}; }));
+      peer.freeze();
+      EXPECT_EQ(bytes.back(), std::byte{});
+    }))) << receiver_connects;
+  }
+}
+
 TEST(LargeLocalMessages, ArriveWhereTheKernelForbidsCopiesBetweenProcesses) {
   if (!passes(child([] { ASSERT_TRUE(forbid(SYS_process_vm_readv)); })))
     GTEST_SKIP() << "there is no seccomp";
