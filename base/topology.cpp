@@ -3,17 +3,16 @@
 #include <hwloc.h>
 #include <linux/mempolicy.h>
 #include <sched.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <limits>
 #include <tuple>
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "base/node_binding.hpp"
 #include "base/node_room.hpp"
 #include "base/units.hpp"
 
@@ -32,18 +31,6 @@ hwloc_topology* load_host() {
     fail_system("read this host's topology", number);
   }
   return topology;
-}
-
-/// Returns 0 or an errno. Not through hwloc, which takes a topology from HWLOC_XMLFILE for another host's,
-/// and then says that it has bound what it has not.
-int bind_to_node(void* address, std::size_t size_bytes, unsigned node) {
-  constexpr std::size_t bits = std::numeric_limits<unsigned long>::digits;
-  std::vector<unsigned long> mask(node / bits + 1);
-  mask.back() = 1UL << (node % bits);
-  // The kernel reads one bit fewer than it is told to.
-  const long result =
-      ::syscall(SYS_mbind, address, size_bytes, long{MPOL_BIND}, mask.data(), mask.size() * bits + 1, 0UL);
-  return result == 0 ? 0 : errno;
 }
 
 std::optional<std::uint64_t> attribute(hwloc_topology* topology, hwloc_memattr_id_t id, hwloc_obj_t node,
@@ -262,11 +249,15 @@ void Topology::check_room(unsigned node, std::uint64_t size_bytes) const {
 
 void Topology::bind(void* address, std::size_t size_bytes, unsigned node) const {
   hwloc_topology* topology = handle_.get();
-  if (hwloc_get_numanode_obj_by_os_index(topology, node) == nullptr) {
+  if (node >= max_nodes || hwloc_get_numanode_obj_by_os_index(topology, node) == nullptr) {
     fail(Errc::invalid_argument, "this process may use no NUMA node {}; `weft explain` lists the nodes",
          node);
   }
-  const int number = bind_to_node(address, size_bytes, node);
+  // Not through hwloc, which takes a topology from HWLOC_XMLFILE for another host's, and then says that it
+  // has bound what it has not.
+  NodeSet nodes;
+  nodes.add(node);
+  const int number = bind_to_nodes({static_cast<std::byte*>(address), size_bytes}, MPOL_BIND, nodes);
   if (number == 0) return;
   // The topology is read once. As a shortage, this sends a request on to the next best pool.
   if (number == EINVAL) {

@@ -1,31 +1,17 @@
 // The kernel's NUMA nodes, through bare system calls.
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <span>
 
+#include "base/node_binding.hpp"
 #include "base/node_room.hpp"
 
 namespace weft::allocator {
 
-/// The most that Linux can be built for.
-inline constexpr unsigned max_nodes = 1024;
-
-class NodeSet {
- public:
-  void add(unsigned node) noexcept { words_[node / word_bits] |= 1UL << (node % word_bits); }
-  bool has(unsigned node) const noexcept { return (words_[node / word_bits] >> (node % word_bits) & 1) != 0; }
-  const unsigned long* words() const noexcept { return words_.data(); }
-
- private:
-  static constexpr unsigned word_bits = 8 * sizeof(unsigned long);
-
-  std::array<unsigned long, max_nodes / word_bits> words_{};
-};
-
+using base::max_nodes;
 using base::NodeRoom;
+using base::NodeSet;
 
 /// The real kernel. A test derives from it to stand in for a machine with more nodes.
 class Nodes {
