@@ -40,12 +40,17 @@ Json shown_by(const Web& admin) {
   const auto add_each = [&](const std::string& collection, const std::vector<std::string>& properties) {
     for (const std::string& member : admin.members(collection)) add(member, properties);
   };
+  const auto member_with = [&](const std::string& collection, const char* property,
+                               const std::string& value) {
+    for (const std::string& member : admin.members(collection)) {
+      if (admin.get(member).at(property) == value) return member;
+    }
+    throw std::runtime_error(collection + " has lost " + value);
+  };
   add(uri::root, {"/UUID"});
   add("/redfish/v1/SessionService", {"/SessionTimeout"});
   add("/redfish/v1/EventService", {"/DeliveryRetryAttempts", "/DeliveryRetryIntervalSeconds"});
-  for (const std::string& member : admin.members("/redfish/v1/Systems")) {
-    if (admin.get(member).at("/Name") == "node") add(member, {"/Name", "/Links/ResourceBlocks"});
-  }
+  add(member_with("/redfish/v1/Systems", "/Name", "node"), {"/Name", "/Links/ResourceBlocks"});
   add("/redfish/v1/Chassis/Box/Processors/G1", {"/Id", "/ProcessorType"});
   add_each(uri::accounts, {"/UserName", "/RoleId", "/Enabled", "/Oem/Weft/Tenant"});
   add_each(uri::tenants, {"/Quota"});
@@ -53,9 +58,7 @@ Json shown_by(const Web& admin) {
   add_each(uri::sources, {"/Id"});
   add_each("/redfish/v1/Fabrics/X/Zones", {"/Links/Endpoints"});
   add_each("/redfish/v1/Managers/weftd/LogServices/Audit/Entries", {"/MessageId", "/Created"});
-  for (const std::string& member : admin.members(subscriptions)) {
-    if (admin.get(member).at("/Context") == "monitor") add(member, {"/Context", "/RegistryPrefixes"});
-  }
+  add(member_with(subscriptions, "/Context", "monitor"), {"/Context", "/RegistryPrefixes"});
 
   const auto client = admin.client();
   for (const control::PoolInfo& pool : client->pools())

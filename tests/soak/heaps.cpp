@@ -88,7 +88,9 @@ class KeptHeapUser : public Job {
 
   bool attach(const std::function<Region()>& obtain) {
     marks_ = worker.marks();
-    return worker.attempt([&] { region_ = obtain(); }) && (heap.emplace(*region_), true);
+    if (!worker.attempt([&] { region_ = obtain(); })) return false;
+    heap.emplace(*region_);
+    return true;
   }
 
   void close() {
@@ -170,11 +172,18 @@ class PersistentHeapUser final : public KeptHeapUser<PersistentHeap> {
       : KeptHeapUser(its_worker), committed_(worker.board.shared.transactions[worker.client]) {}
 
   bool step() override {
-    return while_leased([&] { return (heap || open()) && (commit(), true); });
+    return while_leased([&] {
+      if (!heap && !open()) return false;
+      commit();
+      return true;
+    });
   }
 
   bool finish() override {
-    return while_leased([&] { return close(), open(); });
+    return while_leased([&] {
+      close();
+      return open();
+    });
   }
 
  private:

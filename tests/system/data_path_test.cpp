@@ -151,7 +151,8 @@ class Rivals {
       for (const Completion& completion : finish_all(queue_)) EXPECT_OK(completion.error());
     });
     // On loopback the fastest get by hand is one read of blocks and gaps alike, so a layout may do the same.
-    const std::uint64_t gap_bytes = !put && strided.messages == 0 ? layout.extent() - layout.size() : 0;
+    const bool may_read_gaps = !put && block < 16_KiB && strided.messages == 0;
+    const std::uint64_t gap_bytes = may_read_gaps ? layout.extent() - layout.size() : 0;
     expect_no_dearer(strided, by_hand, gap_bytes);
     EXPECT_LE(strided.messages + strided.one_sided, (by_hand.messages + by_hand.one_sided) * 11 / 10 + 1);
 
