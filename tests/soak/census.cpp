@@ -11,8 +11,9 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 using std::to_string;
 
-// What malloc cannot return between live blocks, and tables that are bounded but not yet full at the start.
-constexpr std::uint64_t resident_slack_bytes = 8 << 20;
+// What malloc cannot return between live blocks, and buffers of a fixed size that the warm-up has not filled:
+// a memory server has 2 MiB for requests, and 512 KiB for the replies to each of a dozen queues.
+constexpr std::uint64_t resident_slack_bytes = 16 << 20;
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool freed_memory_stays = true;

@@ -104,14 +104,14 @@ void Site::pause(Clock::duration time) {
   }
 }
 
-void Site::await(const std::function<std::string()>& obstacle) {
-  const auto deadline = Clock::now() + settings.patience();
+void Site::await(const std::function<std::string()>& obstacle, Clock::duration expected) {
+  const Clock::duration limit = expected + settings.patience();
+  const auto deadline = Clock::now() + limit;
   for (Clock::duration time = 50ms;; time = std::min<Clock::duration>(2 * time, 500ms)) {
     const std::string text = obstacle();
     if (text.empty()) return;
     if (Clock::now() >= deadline)
-      throw std::runtime_error("after " + to_string(settings.patience() / 1s) + " s without a fault, " +
-                               text);
+      throw std::runtime_error("after " + to_string(limit / 1s) + " s without a fault, " + text);
     pause(time);
   }
 }

@@ -47,8 +47,9 @@ class Site {
   std::string files() const;
 
   void pause(Clock::duration time);
-  /// Until `obstacle` gives an empty text. What it last gave is the error.
-  void await(const std::function<std::string()>& obstacle);
+  /// Until `obstacle` gives an empty text, which may take `expected` longer than usual. What it last gave is
+  /// the error.
+  void await(const std::function<std::string()>& obstacle, Clock::duration expected = {});
   /// Until every worker has checked that many more rounds.
   void await_progress(std::uint64_t rounds);
   void await_rest();

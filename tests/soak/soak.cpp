@@ -25,6 +25,8 @@ constexpr const char* usage = R"(Usage: ./dev soak [--duration TIME] [--seed NUM
 )";
 
 constexpr std::uint64_t warming_rounds = 32;
+// A burst of requests opens more connections between the service and an agent, which last this long unused.
+constexpr auto idle_connection_time = 120s;
 
 Settings settings;
 
@@ -100,10 +102,12 @@ void soak(Site& site, Nemesis& nemesis) {
 
   std::vector<Footprint> after;
   try {
-    site.await([&] {
-      const std::string grown = growth(before, after = footprints_of(site));
-      return grown.empty() ? "" : "these have grown:" + grown;
-    });
+    site.await(
+        [&] {
+          const std::string grown = growth(before, after = footprints_of(site));
+          return grown.empty() ? "" : "these have grown:" + grown;
+        },
+        idle_connection_time);
   } catch (const std::exception& error) {
     ADD_FAILURE() << error.what();
   }
