@@ -37,19 +37,18 @@ ssize_t Endpoint::send(Space space, const void* bytes, std::size_t size, fi_addr
   const std::uint64_t kind = FI_SEND | (space == Space::tagged ? FI_TAGGED : FI_MSG);
   if (courier::Peer* peer =
           size <= inject_bytes && (flags & ~hasty_flags) == 0 && !chain_ ? peer_at(to) : nullptr) [[likely]] {
-    const Record record{
-        .kind = courier::Kind::message,
+    const courier::Envelope envelope{
         .space = space,
         .flags = (flags & FI_REMOTE_CQ_DATA) != 0 ? std::uint8_t{Record::has_data} : std::uint8_t{},
         .size_bytes = static_cast<std::uint32_t>(size),
         .tag = tag,
         .data = data};
     if ((flags & silent) != 0) {
-      if (const base::Status status = courier_->inject(*peer, record, bytes)) return -errno_of(status);
+      if (const base::Status status = courier_->inject(*peer, envelope, bytes)) return -errno_of(status);
       count(sends, true);
       return 0;
     }
-    if (courier_->send_now(*peer, record, bytes)) {
+    if (courier_->send_now(*peer, envelope, bytes)) {
       count(sends, true);
       report_transmit(context, label_for_transmit(kind, flags), WEFT_OK);
       return 0;

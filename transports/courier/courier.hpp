@@ -65,13 +65,13 @@ class Courier final : Exchange::Listener {
   void post(Operation& operation) { operation.verb == Verb::receive ? expect(operation) : send(operation); }
 
   /// Sends a message of at most `least_payload_bytes` with no operation, if it can go into a ring at once.
-  bool send_now(Peer& peer, const Record& record, const void* bytes) {
-    return peer.ring_out != nullptr && send_in_turn(peer, *peer.ring_out, record, bytes);
+  [[gnu::always_inline]] bool send_now(Peer& peer, const Envelope& envelope, const void* bytes) {
+    return peer.ring_out != nullptr && send_in_turn(peer, *peer.ring_out, envelope, bytes);
   }
   /// The same on any way. Once it has succeeded, the message needs no further call, unless the peer keeps no
   /// more. Else it answers WEFT_ERROR_BUSY, or why the peer is lost.
-  Status inject(Peer& peer, const Record& record, const void* bytes) {
-    return send_now(peer, record, bytes) ? WEFT_OK : inject_slowly(peer, record, bytes);
+  [[gnu::always_inline]] Status inject(Peer& peer, const Envelope& envelope, const void* bytes) {
+    return send_now(peer, envelope, bytes) ? WEFT_OK : inject_slowly(peer, envelope.record(), bytes);
   }
 
   /// The oldest message that no receive has taken, or null.
@@ -110,8 +110,10 @@ class Courier final : Exchange::Listener {
   void on_lost(Peer& peer, bool said_goodbye) override;
 
   // sending.cpp
-  template <class To>
-  bool send_in_turn(Peer& peer, To& outlet, const Record& record, const void* bytes);
+  // The heading is a Record or an Envelope, which stays in registers only if all of this is inlined.
+  template <class To, class Heading>
+  [[gnu::always_inline]] inline bool send_in_turn(Peer& peer, To& outlet, const Heading& heading,
+                                                  const void* bytes);
   Status inject_slowly(Peer& peer, const Record& record, const void* bytes);
   void send(Operation& request);
   void mark_busy(Peer& peer);
@@ -225,16 +227,15 @@ inline void Courier::expect(Operation& receive) {
   own.post(receive);
 }
 
-template <class To>
-[[gnu::always_inline]] inline bool Courier::send_in_turn(Peer& peer, To& outlet, const Record& record,
-                                                         const void* bytes) {
-  if (!peer.requests.empty() || peer.credit < cost_of(record.size_bytes)) return false;
-  std::byte* const payload = outlet.reserve(record.size_bytes);
+template <class To, class Heading>
+bool Courier::send_in_turn(Peer& peer, To& outlet, const Heading& heading, const void* bytes) {
+  if (!peer.requests.empty() || peer.credit < cost_of(heading.size_bytes)) return false;
+  std::byte* const payload = outlet.reserve(heading.size_bytes);
   if (payload == nullptr) return false;
-  copy_bytes(payload, bytes, record.size_bytes);
-  outlet.commit(record);
-  peer.credit -= cost_of(record.size_bytes);
-  count(traffic_.sent, outlet.way, record.size_bytes);
+  copy_bytes(payload, bytes, heading.size_bytes);
+  outlet.commit(heading);
+  peer.credit -= cost_of(heading.size_bytes);
+  count(traffic_.sent, outlet.way, heading.size_bytes);
   return true;
 }
 

@@ -60,6 +60,26 @@ struct Record {
 };
 static_assert(sizeof(Record) == 32);
 
+/// What a small message's record is made of, in the place that it is sent from. A record that was first put
+/// together on the stack could be copied only after every earlier store had reached the cache, and the last
+/// message's stores wait for a line that the reader has. Between distant cores that slows a stream by half.
+struct Envelope {
+  Space space;
+  std::uint8_t flags;
+  std::uint32_t size_bytes;
+  std::uint64_t tag;
+  std::uint64_t data;
+
+  Record record() const noexcept {
+    return {.kind = Kind::message,
+            .space = space,
+            .flags = flags,
+            .size_bytes = size_bytes,
+            .tag = tag,
+            .data = data};
+  }
+};
+
 /// Strided blocks of a target.
 struct Access {
   std::uint64_t key;

@@ -111,18 +111,28 @@ class RingWriter final : public Outlet, public Ring {
   }
 
   void commit(const Record& record) override {
-    const std::size_t size = slot_bytes(record.size_bytes);
     std::memcpy(at_ + sizeof(std::uint64_t), &record, sizeof record);
-    evict(at_, size);
-    publish(position_, size);
-    // Relaxed, since a reader does not sleep until well after it has left this state.
-    if (header().reader_state.load(std::memory_order_relaxed) != never) [[unlikely]]
-      rouse();
+    seal(slot_bytes(record.size_bytes));
+  }
+  void commit(const Envelope& envelope) {
+    new (at_ + sizeof(std::uint64_t)) Record(envelope.record());
+    seal(slot_bytes(envelope.size_bytes));
   }
 
   bool ask_for_room() noexcept override;
 
  private:
+  // The reader has each line from the last lap. Asking this far ahead lets the waits of a stream overlap.
+  static constexpr std::size_t claimed_bytes = 8 * mapped::line_bytes;
+
+  void seal(std::size_t size) {
+    evict(at_, size);
+    publish(position_, size);
+    if (claimed_bytes < left()) mapped::prefetch_to_write(at_ + claimed_bytes);
+    // Relaxed, since a reader does not sleep until well after it has left this state.
+    if (header().reader_state.load(std::memory_order_relaxed) != never) [[unlikely]]
+      rouse();
+  }
   void publish(std::uint64_t mark, std::size_t size) noexcept {
     // Pairs with the acquire in RingReader::has_record.
     stamp().store(mark ^ salt_, std::memory_order_release);
