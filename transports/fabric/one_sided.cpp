@@ -10,8 +10,6 @@ using program::Cursor;
 using program::Shape;
 using program::Task;
 
-// A completion at least this often shows that the server is alive, however long the transfer is.
-constexpr std::uint64_t max_part_bytes = std::uint64_t{1} << 20;
 // Smaller blocks of the buffer are cheaper to copy than to list.
 constexpr std::uint64_t min_listed_bytes = 32768;
 constexpr std::size_t max_listed = 8;
@@ -55,8 +53,8 @@ bool Session::reads_gaps(const Task& task) const noexcept {
   const Shape shape = task.region_shape();
   if (shape.dimensions.size() != 1 || shape.block >= one_sided_min_bytes_) return false;
   const std::uint64_t stride = shape.dimensions[0].stride;
-  return stride > shape.block && stride - shape.block <= shape.block && stride <= staging_bytes &&
-         endpoint_->info().ep_attr->max_msg_size >= staging_bytes;
+  return stride > shape.block && stride - shape.block <= shape.block && stride <= staging_bytes_ &&
+         endpoint_->info().ep_attr->max_msg_size >= staging_bytes_;
 }
 
 bool Session::goes_one_sided(Task& task, bool alone) noexcept {
@@ -86,11 +84,12 @@ link::Offer Session::cut_one_sided(Task& task) noexcept {
   }
   if (!in_place && idle_staging_.empty()) return link::Offer::wait;
 
-  std::uint64_t length = std::min<std::uint64_t>(
-      {task.size - task.issued, in_place ? max_part_bytes : staging_bytes, info.ep_attr->max_msg_size});
+  std::uint64_t length = std::min<std::uint64_t>({task.size - task.issued,
+                                                  in_place || with_gaps ? max_part_bytes : max_packed_bytes,
+                                                  info.ep_attr->max_msg_size});
   Cover cover{};
   if (with_gaps) {
-    cover = cover_of(in_region, task.issued, length, staging_bytes);
+    cover = cover_of(in_region, task.issued, length, staging_bytes_);
     length = cover.length;
   } else {
     length = list_runs(in_region, task.issued, length, info.tx_attr->rma_iov_limit, [](auto, auto) {});

@@ -17,9 +17,11 @@ Session::Session(link::Link& link, const base::FabricConfig& config, link::PinTa
     : link_(link),
       software_(is_software(link.provider())),
       fast_wire_(!software_ || tether::is_loopback(link.tether().local_host())),
+      // In software each read costs as much as 50 KiB more, and its buffer is not locked memory.
+      staging_bytes_(software_ && fast_wire_ ? max_part_bytes : max_packed_bytes),
       one_sided_min_bytes_(config.one_sided_min_bytes.value_or(software_ ? software_one_sided_min_bytes
                                                                          : hardware_one_sided_min_bytes)),
-      outgoing_(mapped::Mapping::anonymous(link::Window::bytes + staging_buffers * staging_bytes)),
+      outgoing_(mapped::Mapping::anonymous(link::Window::bytes + staging_buffers * staging_bytes_)),
       incoming_(mapped::Mapping::anonymous(link::Window::bytes)),
       endpoint_(std::in_place, link.provider(), link.tether().local_host(), config.strict_registration,
                 link.context().event_driven ? Waiting::on_descriptor : Waiting::by_polling),
@@ -28,7 +30,7 @@ Session::Session(link::Link& link, const base::FabricConfig& config, link::PinTa
       pins_(pins, [this](const link::Pin& pin) { return endpoint_->register_buffers(pin.memory); }) {
   for (Send& send : sends_) send.role = Context::Role::send;
   while (!idle_staging_.full())
-    idle_staging_.push(outgoing_.data() + link::Window::bytes + idle_staging_.size() * staging_bytes);
+    idle_staging_.push(outgoing_.data() + link::Window::bytes + idle_staging_.size() * staging_bytes_);
   for (Transfer& transfer : transfers_) {
     transfer.role = Context::Role::one_sided;
     idle_transfers_.push(&transfer);

@@ -39,7 +39,10 @@ class Session final : public link::Carrier {
  private:
   static constexpr std::size_t max_transfers = 16;
   static constexpr std::size_t staging_buffers = 4;
-  static constexpr std::size_t staging_bytes = std::size_t{256} << 10;
+  // A completion at least this often shows that the server is alive, however long the transfer is.
+  static constexpr std::size_t max_part_bytes = std::size_t{1} << 20;
+  // Packing one part overlaps with moving another.
+  static constexpr std::size_t max_packed_bytes = std::size_t{256} << 10;
 
   struct Send : Context {
     link::Request* request = nullptr;
@@ -61,6 +64,7 @@ class Session final : public link::Carrier {
   link::Link& link_;
   const bool software_;
   const bool fast_wire_;  // whether bytes cost less to carry than to pack
+  const std::size_t staging_bytes_;
   const std::uint64_t one_sided_min_bytes_;
 
   mapped::Mapping outgoing_;  // the requests' frames, then the staging buffers
