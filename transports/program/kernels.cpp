@@ -98,7 +98,13 @@ HWY_INLINE void fixed(std::byte* to, std::uint64_t to_stride, const std::byte* f
 template <std::size_t Size>
 void exact(std::byte* to, std::uint64_t to_stride, const std::byte* from, std::uint64_t from_stride,
            std::uint64_t /*block*/, std::uint64_t count) {
-  fixed<Size>(to, to_stride, from, from_stride, count, OneMove<Size>{});
+  // Unrolled, each store would cross a page at every turn, where the processor does not prefetch.
+  if constexpr (Size >= 256) {
+    HWY_UNROLL(1)
+    for (std::uint64_t i = 0; i < count; ++i) move<Size>(to + i * to_stride, from + i * from_stride);
+  } else {
+    fixed<Size>(to, to_stride, from, from_stride, count, OneMove<Size>{});
+  }
 }
 
 // Three components of a vector: 12 or 24 bytes.
