@@ -31,6 +31,9 @@ struct Library : base::SharedLibrary {
   WEFT_IMPORT(pmem2_source_delete);
   WEFT_IMPORT(pmem2_source_from_fd);
   WEFT_IMPORT(pmem2_source_size);
+  // Only in 1.12 and 1.13.
+  int (*const set_mover)(pmem2_config*, void*) =
+      reinterpret_cast<int (*)(pmem2_config*, void*)>(find_if_there("pmem2_config_set_vdm"));
 };
 
 const Library& library() {
@@ -61,6 +64,17 @@ bool is_block_device(int fd) noexcept {
   return fstat(fd, &status) == 0 && S_ISBLK(status.st_mode);
 }
 
+// libpmem2 must not be the one to find this out. It asks at an address that it has reserved, where ext4's
+// refusal leaves a hole, and then maps over whatever another thread has put there meanwhile.
+bool is_behind_page_cache(int fd, std::uint64_t offset, std::uint64_t length) noexcept {
+  struct stat status {};
+  if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return is_block_device(fd);
+  void* const probe =
+      mmap(nullptr, length, PROT_READ, MAP_SHARED_VALIDATE | MAP_SYNC, fd, static_cast<off_t>(offset));
+  if (probe != MAP_FAILED) munmap(probe, length);
+  return probe == MAP_FAILED;
+}
+
 }  // namespace
 
 Geometry measure(int fd, std::string_view name) {
@@ -76,10 +90,12 @@ Geometry measure(int fd, std::string_view name) {
 
 PmemMapping::PmemMapping(int fd, std::uint64_t offset, std::uint64_t length, bool writable) {
   constexpr std::string_view name = "the region's memory";
-  if (is_block_device(fd)) {
+  if (is_behind_page_cache(fd, offset, length)) {
+    if (const std::uint64_t size = measure(fd, name).size_bytes; offset > size || length > size - offset)
+      base::fail(Errc::system, "cannot map {}: its file has been cut short, to {} bytes", name, size);
     void* const start = mmap(nullptr, length, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, fd,
                              static_cast<off_t>(offset));
-    if (start == MAP_FAILED) base::fail_system("map a block device");
+    if (start == MAP_FAILED) base::fail_system("map the region's memory");
     bytes_ = {static_cast<std::byte*>(start), length};
     return;
   }
@@ -91,15 +107,17 @@ PmemMapping::PmemMapping(int fd, std::uint64_t offset, std::uint64_t length, boo
   check(pmem.pmem2_config_set_length(raw, length), name);
   check(pmem.pmem2_config_set_protection(raw, PMEM2_PROT_READ | (writable ? PMEM2_PROT_WRITE : 0)), name);
   check(pmem.pmem2_config_set_required_store_granularity(raw, PMEM2_GRANULARITY_PAGE), name);
+  // Its own mover takes one of the process's 1,024 thread keys for each mapping, and deletes another's once
+  // they have run out. Only its asynchronous calls would look at this one.
+  if (static char unused; pmem.set_mover != nullptr) check(pmem.set_mover(raw, &unused), name);
   check(pmem.pmem2_map_new(&map_, raw, source_of(fd, name).get()), name);
   bytes_ = {static_cast<std::byte*>(pmem.pmem2_map_get_address(map_)), length};
 
   const pmem2_granularity granularity = pmem.pmem2_map_get_store_granularity(map_);
   // libpmem2's own function for pages takes a lock, and aborts the process when the disk fails.
   if (granularity != PMEM2_GRANULARITY_PAGE) flush_ = pmem.pmem2_get_persist_fn(map_);
-  rule_ = granularity == PMEM2_GRANULARITY_PAGE         ? "writes pages back"
-          : granularity == PMEM2_GRANULARITY_CACHE_LINE ? "flushes cache lines"
-                                                        : "is a fence";
+  if (granularity == PMEM2_GRANULARITY_CACHE_LINE) rule_ = "flushes cache lines";
+  if (granularity == PMEM2_GRANULARITY_BYTE) rule_ = "is a fence";
 }
 
 PmemMapping::~PmemMapping() {

@@ -1,4 +1,4 @@
-// A mapping made by libpmem2, which knows each medium's flush rule. The library is loaded on first need.
+// A mapping that can be made durable. libpmem2, loaded on first need, knows the flush rule of DAX media.
 #pragma once
 
 #include <atomic>
@@ -41,7 +41,7 @@ class PmemMapping final : public program::Persistence {
   pmem2_map* map_ = nullptr;
   std::span<std::byte> bytes_;
   void (*flush_)(const void*, std::size_t) = nullptr;
-  std::string_view rule_;
+  std::string_view rule_ = "writes pages back";
   mutable std::atomic<int> failure_ = 0;
 };
 
