@@ -1,4 +1,6 @@
 // The kernel's DAX and CXL drivers under an agent. The tests of `Devices` share one boot, and run in order.
+#include <pthread.h>
+
 #include "tests/system/stores/ranks.hpp"
 #include "tests/system/stores/site.hpp"
 
@@ -81,6 +83,19 @@ TEST_F(Devices, AWindowLiesOnADaxDevice) {
   EXPECT_OK(runtime.queue().fetch_add(second, 0, 3, previous));
   EXPECT_EQ(peek(memory_of(first), 0), 3U);
   EXPECT_THAT(refusal_of(fabric, pool_table("dax", "device = '/dev/dax0.0'")), HasSubstr("is using"));
+}
+
+TEST_F(Devices, AMappingOfADaxDeviceTakesNoThreadKey) {
+  const auto lowest_free_key = [] {
+    pthread_key_t key{};
+    EXPECT_EQ(::pthread_key_create(&key, nullptr), 0);
+    ::pthread_key_delete(key);
+    return key;
+  };
+  const Region first = runtime.map({.path = "/dev/dax0.0", .offset = 512_MiB, .size = 1_MiB});
+  const pthread_key_t before = lowest_free_key();
+  const Region second = runtime.map({.path = "/dev/dax0.0", .offset = 516_MiB, .size = 1_MiB});
+  EXPECT_EQ(lowest_free_key(), before);
 }
 
 TEST_F(Devices, ADeviceThatIsSystemRamIsLeftSo) {
