@@ -27,7 +27,7 @@ void check_pdus(std::string_view answer, bool whole) {
 bool run(std::string_view input) {
   NvmeTarget target;
   for (std::string_view piece : pieces_of(input)) {
-    const unsigned connection = take_byte(piece) % NvmeTarget::connections;
+    const std::size_t connection = take_byte(piece) % NvmeTarget::connections;
     const std::string answer = target.exchange(connection, piece);
     check_pdus(answer, !target.has_closed_any());
     // Each challenge is new, so no input can hold its answer.
