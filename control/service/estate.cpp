@@ -128,8 +128,7 @@ void Estate::offer(Pool pool, const Home& home) {
       while (!agent->up() && copies_.contains(name)) {
         const auto heir = homes_.find(copies_.extract(name).mapped());
         // The next check then reconciles with it.
-        if (heir != homes_.end() && heir->second.agent->up())
-          heir->second.agent->take_down("it has regions to take over");
+        if (heir != homes_.end() && heir->second.agent->up()) heir->second.agent->close();
       }
     }
     for (const std::string& id : std::set(tended_)) {

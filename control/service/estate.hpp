@@ -136,7 +136,8 @@ class Estate {
   void settle(Chunk& region);
   /// The follower takes over, and the region becomes its only follower.
   void promote(Chunk& region, Chunk& follower);
-  /// If the region's agent is silent and a whole follower's is not, that takes over and the region ends.
+  /// If the region's agent has been silent while a whole follower's was not, that takes over and the region
+  /// ends.
   void fail_over(Chunk& region);
   /// The follower cannot be kept up to date.
   void give_up(Chunk& follower);

@@ -102,9 +102,10 @@ void Estate::promote(Chunk& region, Chunk& follower) {
 }
 
 void Estate::fail_over(Chunk& region) {
-  if (region.state != Chunk::State::live || !home_of(region).agent->failed()) return;
-  Chunk* const heir =
-      whole_follower(region, [&](const Chunk& follower) { return home_of(follower).agent->up(); });
+  if (region.state != Chunk::State::live) return;
+  Chunk* const heir = whole_follower(region, [&](const Chunk& follower) {
+    return home_of(region).agent->is_lost_beside(*home_of(follower).agent);
+  });
   if (heir == nullptr) return;
   replace_lost(region, *heir);
   end(region, ending::lost);

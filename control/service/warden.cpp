@@ -169,7 +169,9 @@ void Warden::review_copies(Chunk& region) {
     const bool unwanted = region.copies > 1 ? !is_good(follower) && (replaced || !follower.whole)
                                             : (region.ordered || !follower.whole) &&
                                                   (!is_good(follower) || !should_leave(region));
-    if (follower.broken || estate_.home_of(follower).agent->failed()) {
+    const AgentLink& agent = *estate_.home_of(follower).agent;
+    if (follower.broken ||
+        (follower.whole ? agent.is_lost_beside(*estate_.home_of(region).agent) : agent.failed())) {
       if (!follower.whole)
         note_setback(region,
                      Error(Errc::peer_lost, fmt::format("its server cannot copy it to {}", follower.pool)),

@@ -18,11 +18,30 @@ void AgentLink::bring_up(std::uint64_t generation) {
   base::log(base::LogLevel::info, "the agent at {} is available", origin_.url);
   generation_ = generation;
   failed_ = false;
+  blamed_.reset();
   on_change();
+}
+
+// An agent that has a copy of a mirror is called four times a second.
+AgentLink::Clock::duration AgentLink::longest_pause() const noexcept {
+  return std::max<Clock::duration>(timeout_ / 2, std::chrono::milliseconds(500));
+}
+
+bool AgentLink::is_lost_beside(const AgentLink& witness) const noexcept {
+  return blamed_ && witness.up() && witness.heard_since_ <= *blamed_ &&
+         Clock::now() - witness.heard_ <= witness.longest_pause();
+}
+
+void AgentLink::note(Clock::time_point sent, const Answer& answer) noexcept {
+  unanswered_ = answer.failure != Answer::Failure::none ? std::optional(sent) : std::nullopt;
+  if (unanswered_) return;
+  const Clock::time_point now = Clock::now();
+  if (now - std::exchange(heard_, now) > longest_pause()) heard_since_ = now;
 }
 
 void AgentLink::take_down(const std::string& reason) {
   if (!failed_) base::log(base::LogLevel::warning, "the agent at {} is unavailable: {}", origin_.url, reason);
+  blamed_ = unanswered_.value_or(Clock::now());
   close();
 }
 
@@ -38,7 +57,11 @@ void AgentLink::ask(Call call, Done done) {
   if (!barred_.empty())
     return loop_.post([done, reason = barred_] { done({Answer::Failure::untrusted, 0, reason}); });
   call.timeout += timeout_;
-  loop_.call(origin_, call, std::move(done));
+  loop_.call(origin_, call,
+             [link = weak_from_this(), sent = Clock::now(), done = std::move(done)](const Answer& answer) {
+               if (const std::shared_ptr<AgentLink> self = link.lock()) self->note(sent, answer);
+               done(answer);
+             });
 }
 
 void AgentLink::order(Call call, Done done) {
@@ -61,7 +84,8 @@ void AgentLink::send_waiting() {
 void AgentLink::answered(std::uint64_t number, const Answer& answer) {
   if (!sent_.contains(number)) return;
   if (answer.failure != Answer::Failure::none) return take_down(answer.body);
-  if (answer.status == 412) return take_down("it has been fenced since it was reconciled");
+  // It has been fenced since it was reconciled, as by a call that was given up and has arrived after all.
+  if (answer.status == 412) return close();
   const Done done = std::move(sent_.extract(number).mapped());
   send_waiting();
   done(answer);

@@ -32,12 +32,15 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
   bool up() const noexcept { return generation_.has_value(); }
   /// Unlike `!up()`, this is false until the agent has had its first chance to answer.
   bool failed() const noexcept { return failed_; }
+  /// Whether it has failed while `witness` went on answering. Otherwise the fault may be the service's own:
+  /// it may have been stopped or cut off.
+  bool is_lost_beside(const AgentLink& witness) const noexcept;
   /// What each create must carry. The link must be up.
   std::uint64_t generation() const { return generation_.value(); }
 
   void bring_up(std::uint64_t generation);
   void take_down(const std::string& reason);
-  /// Takes it down without a warning.
+  /// Takes it down without a warning, and without blame.
   void close();
 
   /// For what changes nothing that the ledger counts. It needs no link. The call's own time-out is added
@@ -57,6 +60,10 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
   std::vector<Loop::Task> checkers;
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  Clock::duration longest_pause() const noexcept;
+  void note(Clock::time_point sent, const Answer& answer) noexcept;
   void send_waiting();
   void answered(std::uint64_t number, const Answer& answer);
   void fail(Done done);
@@ -68,6 +75,10 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
   std::chrono::nanoseconds timeout_;
   std::optional<std::uint64_t> generation_;
   bool failed_ = false;
+  std::optional<Clock::time_point> unanswered_;  // when the last call to end was sent, if it got no answer
+  std::optional<Clock::time_point> blamed_;      // when what took it down began
+  Clock::time_point heard_{};
+  Clock::time_point heard_since_{};  // with no long pause
   std::deque<std::pair<Call, Done>> waiting_;
   std::map<std::uint64_t, Done> sent_;
   std::uint64_t next_number_ = 0;

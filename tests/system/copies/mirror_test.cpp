@@ -153,6 +153,31 @@ TEST_P(Mirror, KeepsItsCopiesAcrossARestartOfTheService) {
   EXPECT_THAT(words, testing::ElementsAre(5, 6));
 }
 
+// With a call under way to one agent only, that one alone seems to have timed out when the service wakes.
+TEST(StoppedService, TakesNoCopyFromAMirrorWhenItWakes) {
+  for (const bool primary : {true, false}) {
+    Cluster cluster(2, "128M", "5s");
+    ASSERT_EQ(cluster.weft({"acquire", "--size", "1M", "--name", "table", "--copies", "2"}).status, 0);
+    const Runtime runtime = open_client(cluster, Path::fabric);
+    const Region region = runtime.attach("table");
+    const Cluster::Whereabouts first = cluster.find("table");
+    Daemon& agent = cluster.agent_of(primary ? first.pool : first.copy);
+    agent.freeze();
+    EXPECT_FALSE(runtime.next_event(400ms));
+    cluster.service().freeze();
+    EXPECT_FALSE(runtime.next_event(2600ms));
+    cluster.service().thaw();
+    ASSERT_TRUE(eventually(
+        [&] { return cluster.service().process().errors().find("is unavailable") != std::string::npos; }));
+    agent.thaw();
+
+    EXPECT_OK(runtime.queue().store(region, 0, 5UL));
+    while (const std::optional<Event> event = runtime.next_event(1500ms))
+      EXPECT_NE(event->kind, Kind::copy_lost);
+    EXPECT_EQ(cluster.find("table").pool, first.pool);
+  }
+}
+
 TEST(MirrorRequest, WhatCannotBeMirroredIsRefusedWithTheReason) {
   Cluster cluster(1);
   const Runtime runtime =

@@ -6,7 +6,8 @@ namespace weft::test {
 
 using nlohmann::json;
 
-Cluster::Cluster(std::size_t agents, const std::string& memory) : Fabric({.config = "timeout = '2s'"}) {
+Cluster::Cluster(std::size_t agents, const std::string& memory, const std::string& timeout)
+    : Fabric({.config = "timeout = '" + timeout + "'"}) {
   for (std::size_t i = 0; i < agents; ++i) add_agent({.memory = memory});
 }
 

@@ -14,8 +14,9 @@ class Cluster : public Fabric {
     std::string copy;  ///< empty unless it has one that is up to date
   };
 
-  /// Its agents have the pools pool0, pool1 and so on. The service gives a silent one up after a second.
-  explicit Cluster(std::size_t agents, const std::string& memory = "128M");
+  /// Its agents have the pools pool0, pool1 and so on. The service gives a silent one up after half of
+  /// `timeout`.
+  explicit Cluster(std::size_t agents, const std::string& memory = "128M", const std::string& timeout = "2s");
 
   Daemon& agent_of(const std::string& pool) { return agent(std::stoul(pool.substr(4))); }
   Result weft(std::vector<std::string> words) const;
