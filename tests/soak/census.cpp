@@ -15,6 +15,9 @@ using std::to_string;
 // a memory server has 2 MiB for requests, and 512 KiB for the replies to each of a dozen queues.
 constexpr std::uint64_t resident_slack_bytes = 16 << 20;
 
+// The service keeps its last 16,384 events and 65,536 audit entries, and each lease adds a few of both.
+std::uint64_t room_for_logs(std::uint64_t leases) { return std::min<std::uint64_t>(leases << 12, 52 << 20); }
+
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 constexpr bool freed_memory_stays = true;
 #else
@@ -84,12 +87,15 @@ std::vector<Footprint> footprints_of(Site& site) {
   return all;
 }
 
-std::string growth(const std::vector<Footprint>& before, const std::vector<Footprint>& after) {
+std::string growth(const std::vector<Footprint>& before, const std::vector<Footprint>& after,
+                   std::uint64_t leases) {
   std::string text;
   for (std::size_t index = 0; index < before.size(); ++index) {
     const Footprint &was = before[index], &is = after.at(index);
     const std::string who = "\n  " + is.name + " has ";
-    if (is.resident_bytes > was.resident_bytes + resident_slack_bytes && !freed_memory_stays)
+    const std::uint64_t slack =
+        resident_slack_bytes + (is.name.starts_with("service@") ? room_for_logs(leases) : 0);
+    if (is.resident_bytes > was.resident_bytes + slack && !freed_memory_stays)
       text += who + to_string(is.resident_bytes >> 10) + " KiB resident, and had " +
               to_string(was.resident_bytes >> 10);
     if (is.threads > was.threads)

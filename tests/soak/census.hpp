@@ -26,7 +26,8 @@ struct Footprint {
 
 std::vector<Footprint> footprints_of(Site& site);
 
-/// Empty unless a process holds more than the one in its place did `before`.
-std::string growth(const std::vector<Footprint>& before, const std::vector<Footprint>& after);
+/// Empty unless a process holds more than the one in its place did `before`, with `leases` made between.
+std::string growth(const std::vector<Footprint>& before, const std::vector<Footprint>& after,
+                   std::uint64_t leases = 0);
 
 }  // namespace weft::soak

@@ -43,23 +43,37 @@ Assignment volume_of(Host host) {
   return holding("a volume in " + pool, {.size = 1_MiB, .block = true, .pool = pool});
 }
 
-/// Of any kind, and from any pool that has that kind.
+std::vector<Request> one_request_for_each_pool(std::uint64_t size) {
+  std::vector<Request> all;
+  for (const HostRole& host : hosts) {
+    const std::string name(host.name);
+    if (host.memory) all.push_back({.size = size, .pool = name});
+    if (host.persistent) all.push_back({.size = size, .persistent = true, .pool = name + "-persistent"});
+    if (host.block) all.push_back({.size = size, .block = true, .pool = name + "-block"});
+  }
+  return all;
+}
+
 Request any_request(Worker& worker) {
-  Request request{.size = 4_KiB * worker.size_up_to(256)};
-  if (worker.one_in(6)) return request.copies = 2, request;
-  for (;;) {
-    const HostRole& host = hosts[worker.below(host_count)];
-    const std::uint64_t kind = worker.below(3);
-    request.persistent = kind == 1;
-    request.block = kind == 2;
-    request.pool = std::string(host.name) + std::array{"", "-persistent", "-block"}[kind];
-    if (std::array{host.memory, host.persistent, host.block}[kind]) return request;
+  const std::uint64_t size = 4_KiB * worker.size_up_to(256);
+  if (worker.one_in(6)) return {.size = size, .copies = 2};
+  const std::vector<Request> all = one_request_for_each_pool(size);
+  return all[worker.below(all.size())];
+}
+
+// A runtime keeps its tether to each server that it has met, which the warm-up must not leave to chance.
+void meet_every_server(Worker& worker) {
+  for (const Request& request : one_request_for_each_pool(4_KiB)) {
+    std::array<std::byte, 8> bytes{};
+    if (const std::error_code error = worker.queue.get(worker.runtime.acquire(request), 0, bytes))
+      throw Violation("in the warm-up, " + request.pool + ": " + error.message());
   }
 }
 
 std::vector<Assignment> assignments_of(const ClientRole& role) {
   std::vector<Assignment> all{{"short leases",
                                [](Worker& worker) {
+                                 if (worker.shift() == 1) meet_every_server(worker);
                                  return make_holder(
                                      worker, [&worker] { return any_request(worker); }, 8);
                                },

@@ -100,11 +100,13 @@ void soak(Site& site, Nemesis& nemesis) {
   say("every pool has all of its capacity, and no file is left");
   expect_work_on_every_path(site);
 
+  std::uint64_t leases = 0;
+  for (const Board::Tally& tally : site.board().tally) leases += tally.checked[lease];
   std::vector<Footprint> after;
   try {
     site.await(
         [&] {
-          const std::string grown = growth(before, after = footprints_of(site));
+          const std::string grown = growth(before, after = footprints_of(site), leases);
           return grown.empty() ? "" : "these have grown:" + grown;
         },
         idle_connection_time);
