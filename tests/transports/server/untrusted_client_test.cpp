@@ -192,7 +192,13 @@ TEST_F(UntrustedClient, EndingTheLeaseStopsAOneSidedWriteThatIsHalfWay) {
   std::vector<std::byte> bytes(large, RawRequest::filler);
   RawClient client(lease.descriptor, Rail::Kind::ip);
   client.connect();
+  std::byte zero{};
+  client.start_write(0, {&zero, 1});
+  ASSERT_TRUE(client.finish_write());
+  // A server that keeps pace would take it all within the one call.
+  fabric.agent().freeze();
   client.start_write(0, bytes);
+  fabric.agent().thaw();
   ASSERT_TRUE(eventually([&] { return landed(0); }));
   ASSERT_FALSE(landed(large - 1));
 
