@@ -173,8 +173,14 @@ TEST(HalfReadMessage, DoesNotKeepItsReceiverFromClosing) {
       introduce(node, peer);
       if (receiver_connects) Node::retry([&] { return fi_inject(node.ep, "", 0, 0); });
       must(fi_recv(node.ep, bytes.data(), bytes.size(), nullptr, FI_ADDR_UNSPEC, nullptr));
-      ASSERT_TRUE(eventually([&] { return !node.poll() && bytes.front() != std::byte{}; }));
-      peer.freeze();
+      // They take turns, or a sender that keeps pace could deliver it all within one call.
+      ASSERT_TRUE(eventually([&] {
+        peer.freeze();
+        for (int turn = 0; turn < 1000; ++turn) Node::advance_all();
+        if (bytes.front() != std::byte{}) return true;
+        peer.signal(SIGCONT);
+        return false;
+      }));
       EXPECT_EQ(bytes.back(), std::byte{});
     }))) << receiver_connects;
   }
