@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // How often it asks after every mirror, and after the copies that are under way.
-constexpr auto survey_period = 250ms;
+constexpr auto survey_period = AgentLink::witness_period;
 constexpr auto copying_period = 10ms;
 // Beyond an agent's time-out: for a server to drain its feeds, or to outwait its primary.
 constexpr auto time_to_change_roles = 1500ms;

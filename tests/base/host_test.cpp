@@ -5,11 +5,19 @@
 #include <filesystem>
 #include <weft/types.hpp>
 
+#include "base/loopback.hpp"
 #include "tests/support/files.hpp"
 #include "tests/support/process.hpp"
 
 namespace weft::base {
 namespace {
+
+TEST(Loopback, IsKnownInEitherFamily) {
+  for (const char* address : {"127.0.0.1", "127.0.1.1", "::1", "::ffff:127.0.0.1"})
+    EXPECT_TRUE(is_loopback(address)) << address;
+  for (const char* address : {"10.0.0.127", "::ffff:10.0.0.1", "fd00::1", "127.example", ""})
+    EXPECT_FALSE(is_loopback(address)) << address;
+}
 
 TEST(Host, IdentityIsSharedWithinANetworkNamespaceAndNoFurther) {
   const std::string ours = host_identity();

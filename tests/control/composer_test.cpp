@@ -1,6 +1,5 @@
 #include "control/service/composer.hpp"
 
-#include "control/redfish/loopback.hpp"
 #include "tests/control/rig.hpp"
 
 namespace weft::control {
@@ -81,13 +80,6 @@ TEST_F(Composer, OffersAPoolOnLoopbackOnlyToItsOwnHost) {
   EXPECT_EQ(place({.size_bytes = 1}).pool, "far");
   add("near", "here", 1_MiB).loopback = true;
   EXPECT_EQ(place({.size_bytes = 1}).pool, "near");
-}
-
-TEST(Loopback, IsKnownInEitherFamily) {
-  for (const char* address : {"127.0.0.1", "127.0.1.1", "::1", "::ffff:127.0.0.1"})
-    EXPECT_TRUE(is_loopback(address)) << address;
-  for (const char* address : {"10.0.0.127", "::ffff:10.0.0.1", "fd00::1", "127.example", ""})
-    EXPECT_FALSE(is_loopback(address)) << address;
 }
 
 TEST(Policies, EachHasItsOwnAimAndHealthComesFirst) {

@@ -12,11 +12,12 @@ using nlohmann::json;
 using std::to_string;
 
 // What malloc cannot return between live blocks, and buffers of a fixed size that the warm-up has not filled:
-// a memory server has 2 MiB for requests, and 512 KiB for the replies to each queue. Together they come to
-// nearly 16 MiB in the agent that is never killed.
+// a memory server has 2 MiB for requests, and 512 KiB for the replies to each queue. The agent that is
+// never killed grows by nearly 16 MiB while malloc's bytes in use stay level.
 constexpr std::uint64_t resident_slack_bytes = 20 << 20;
 
-// The service keeps its last 16,384 events and 65,536 audit entries, and each lease adds a few of both.
+// The service keeps its last Chronicle::capacity events and Audit::capacity audit entries, which take up to
+// 52 MiB, and each lease adds a few of both.
 std::uint64_t room_for_logs(std::uint64_t leases) { return std::min<std::uint64_t>(leases << 12, 52 << 20); }
 
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

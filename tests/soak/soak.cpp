@@ -25,7 +25,8 @@ constexpr const char* usage = R"(Usage: ./dev soak [--duration TIME] [--seed NUM
 )";
 
 constexpr std::uint64_t warming_rounds = 32;
-// A burst of requests opens more connections between the service and an agent, which last this long unused.
+// A burst of requests opens more connections between the service and an agent, which last this long unused:
+// `idle_time` in control/redfish/loop.cpp.
 constexpr auto idle_connection_time = 120s;
 
 Settings settings;

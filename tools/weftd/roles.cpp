@@ -10,9 +10,9 @@
 
 #include "base/error.hpp"
 #include "base/host.hpp"
+#include "base/loopback.hpp"
 #include "control/agents/infiniband/agent.hpp"
 #include "control/agents/pool_agent.hpp"
-#include "control/redfish/loopback.hpp"
 #include "control/service/replicas/deployment.hpp"
 #include "control/service/replicas/replica.hpp"
 #include "control/service/service.hpp"
@@ -83,7 +83,7 @@ struct Office {
 bool needs_keys(const base::FabricConfig& fabric) {
   const std::vector<std::string> addresses = fabric.addresses();
   return !std::all_of(addresses.begin(), addresses.end(),
-                      [](const std::string& address) { return control::is_loopback(address_of(address)); });
+                      [](const std::string& address) { return base::is_loopback(address_of(address)); });
 }
 
 auto stopping(control::Loop& loop, std::exception_ptr& refusal) {
@@ -102,7 +102,7 @@ void choose_address(base::Config& config, const std::string& address) {
                config.fabric.address);
   }
   // The service must see a loopback address for what it is, even if it was given by a name.
-  if (const std::string ip = address_of(config.fabric.address); control::is_loopback(ip))
+  if (const std::string ip = address_of(config.fabric.address); base::is_loopback(ip))
     config.fabric.address = ip;
 }
 

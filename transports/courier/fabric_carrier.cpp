@@ -100,6 +100,7 @@ class FabricCarrier final : public Carrier {
       if (own_.endpoint_.has_connections()) own_.endpoint_.remove(peer_);
     }
 
+    // The search greets too, but only with some providers, and reports no failure.
     bool is_connected() override {
       const ssize_t result = own_.endpoint_.greet(peer_, 1);
       if (result != -FI_EAGAIN) fabric::check(result, "reach the peer through libfabric");

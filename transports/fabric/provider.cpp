@@ -6,9 +6,9 @@
 #include <new>
 
 #include "base/error.hpp"
+#include "base/loopback.hpp"
 #include "base/text.hpp"
 #include "transports/fabric/old_names.hpp"
-#include "transports/tether/ports.hpp"
 
 namespace weft::fabric {
 
@@ -72,7 +72,7 @@ Info describe_endpoint(const std::string& provider, const std::string& host, boo
     // An adapter has no loopback address, and reaches its own host from any other.
     if (Info there = find_endpoint(provider, host, strict_registration)) {
       info = std::move(there);
-    } else if (is_software(provider) || !tether::is_loopback(host)) {
+    } else if (is_software(provider) || !base::is_loopback(host)) {
       base::fail(Errc::no_path, "libfabric's {} has no interface at {}", provider, host);
     }
   }

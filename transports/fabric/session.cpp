@@ -1,7 +1,7 @@
 #include "transports/fabric/session.hpp"
 
+#include "base/loopback.hpp"
 #include "transports/fabric/provider.hpp"
-#include "transports/tether/ports.hpp"
 
 namespace weft::fabric {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::uint64_t hardware_one_sided_min_bytes = 2048;
 Session::Session(link::Link& link, const base::FabricConfig& config, link::PinTable& pins)
     : link_(link),
       software_(is_software(link.provider())),
-      fast_wire_(!software_ || tether::is_loopback(link.tether().local_host())),
+      fast_wire_(!software_ || base::is_loopback(link.tether().local_host())),
       // In software each read costs as much as 50 KiB more, and its buffer is not locked memory.
       staging_bytes_(software_ && fast_wire_ ? max_part_bytes : max_packed_bytes),
       one_sided_min_bytes_(config.one_sided_min_bytes.value_or(software_ ? software_one_sided_min_bytes

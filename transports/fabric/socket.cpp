@@ -5,11 +5,13 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <atomic>
 #include <climits>
 #include <cstring>
 #include <filesystem>
 #include <vector>
 
+#include "base/log.hpp"
 #include "transports/fabric/provider.hpp"
 #include "transports/tether/socket.hpp"
 
@@ -69,6 +71,14 @@ std::vector<std::uint64_t> bytes_written(const std::vector<int>& sockets) {
   return counts;
 }
 
+void warn_once() noexcept {
+  static std::atomic_flag warned;
+  if (warned.test_and_set()) return;
+  base::log_line(base::LogLevel::warning,
+                 "cannot find a connection's socket in /proc/self/fd, so libfabric 1.17 may crash if a large "
+                 "read is given up; mount /proc, or use a later libfabric");
+}
+
 }  // namespace
 
 PeerSocket::PeerSocket(Endpoint& endpoint, fi_addr_t peer, std::string_view peer_name)
@@ -104,6 +114,7 @@ bool PeerSocket::search() noexcept {
     // There is no /proc, or no descriptor to read it with.
     searches_left_ = 0;
   }
+  if (searches_left_ == 0 && fd_ < 0) warn_once();
   return searches_left_ == 0;
 }
 

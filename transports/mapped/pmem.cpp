@@ -68,7 +68,7 @@ bool is_block_device(int fd) noexcept {
 // refusal leaves a hole, and then maps over whatever another thread has put there meanwhile.
 bool is_behind_page_cache(int fd, std::uint64_t offset, std::uint64_t length) noexcept {
   struct stat status {};
-  if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return is_block_device(fd);
+  if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode)) return S_ISBLK(status.st_mode);
   void* const probe =
       mmap(nullptr, length, PROT_READ, MAP_SHARED_VALIDATE | MAP_SYNC, fd, static_cast<off_t>(offset));
   if (probe != MAP_FAILED) munmap(probe, length);

@@ -10,6 +10,7 @@
 #include <weft/types.hpp>
 
 #include "base/error.hpp"
+#include "base/loopback.hpp"
 #include "base/text.hpp"
 #include "transports/tether/socket.hpp"
 
@@ -32,7 +33,7 @@ std::vector<Interface> interfaces() {
 
 Interface interface_at(const std::string& address) {
   for (Interface& interface : interfaces()) {
-    if (interface.address == address || (interface.loopback && is_loopback(address))) return interface;
+    if (interface.address == address || (interface.loopback && base::is_loopback(address))) return interface;
   }
   return {.address = address};
 }

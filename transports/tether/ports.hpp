@@ -20,10 +20,6 @@ struct Interface {
 std::vector<Interface> interfaces();
 /// The one that has this address. Its name is empty if none does.
 Interface interface_at(const std::string& address);
-/// Of an address in digits.
-inline bool is_loopback(std::string_view address) noexcept {
-  return address.starts_with("127.") || address == "::1";
-}
 /// That of `provider.interface`, else `fabric.address`. Throws Errc::bad_configuration.
 std::string address_to_serve(const base::Config& config);
 

@@ -22,9 +22,8 @@ void AgentLink::bring_up(std::uint64_t generation) {
   on_change();
 }
 
-// An agent that has a copy of a mirror is called four times a second.
 AgentLink::Clock::duration AgentLink::longest_pause() const noexcept {
-  return std::max<Clock::duration>(timeout_ / 2, std::chrono::milliseconds(500));
+  return std::max<Clock::duration>(timeout_ / 2, 2 * witness_period);
 }
 
 bool AgentLink::is_lost_beside(const AgentLink& witness) const noexcept {

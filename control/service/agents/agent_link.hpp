@@ -15,6 +15,9 @@ class AgentLink : public std::enable_shared_from_this<AgentLink> {
  public:
   using Done = std::function<void(const Answer&)>;
 
+  /// An agent that has a copy of a mirror is called this often.
+  static constexpr std::chrono::milliseconds witness_period{250};
+
   AgentLink(Loop& loop, Origin origin, std::string method, std::chrono::nanoseconds timeout);
   AgentLink(const AgentLink&) = delete;
   AgentLink& operator=(const AgentLink&) = delete;

@@ -1,6 +1,6 @@
 // Taking in agents' trees, and the changes to them.
 #include "base/error.hpp"
-#include "control/redfish/loopback.hpp"
+#include "base/loopback.hpp"
 #include "control/service/agents/aggregation.hpp"
 #include "control/service/foreign/lenient.hpp"
 #include "control/service/web/patch.hpp"
@@ -17,7 +17,7 @@ std::vector<std::pair<Pool, Home>> pools_in(const Resources& resources,
                                             const std::shared_ptr<AgentLink>& agent) {
   std::vector<std::pair<Pool, Home>> pools;
   std::set<std::string> names;
-  const bool loopback = is_loopback(parse_url(agent->origin().url).host);
+  const bool loopback = base::is_loopback(parse_url(agent->origin().url).host);
   for (const auto& [path, body] : resources) {
     const bool block = type_of(body) == "StoragePool";
     if (!(block || type_of(body) == "MemoryDomain") || lenient::at(body, "/Oem/Weft").is_null()) continue;

@@ -4,7 +4,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
-#include "control/redfish/loopback.hpp"
+#include "base/loopback.hpp"
 #include "control/redfish/protocol.hpp"
 #include "control/redfish/routes.hpp"
 
@@ -135,7 +135,7 @@ Request as_first_sent(Request request, const Leader& self) {
   if (!request.secure || digest_of(secret) != digest_of(self.secret))
     refuse(outage_of(outage::unsent, "it has begun to lead anew"));
   // A loopback address stands for the host that the relay is on.
-  if (!is_loopback(peer) || is_loopback(request.peer)) request.peer = peer;
+  if (!base::is_loopback(peer) || base::is_loopback(request.peer)) request.peer = peer;
   request.secure = secure;
   return request;
 }

@@ -5,7 +5,7 @@
 
 #include <string>
 
-namespace weft::control {
+namespace weft::base {
 
 /// Whether it is an IP address in 127.0.0.0/8, in either family's spelling, or ::1.
 inline bool is_loopback(const std::string& address) {
@@ -15,4 +15,4 @@ inline bool is_loopback(const std::string& address) {
   return IN6_IS_ADDR_LOOPBACK(&ip) || (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr[12] == IN_LOOPBACKNET);
 }
 
-}  // namespace weft::control
+}  // namespace weft::base
