@@ -83,7 +83,7 @@ auto Heap::take_or_grow(unsigned index, const Need& need, Failure& failure, Take
 void* Heap::allocate(std::size_t size, std::size_t alignment, Failure& failure) noexcept {
   const SizeClass size_class = class_of(size, alignment);
   if (size_class != large_class) return take_small(size_class, size, failure);
-  if (std::has_single_bit(alignment)) return take_large(size, alignment, 0, failure).data;
+  if (is_power_of_two(alignment)) return take_large(size, alignment, 0, failure).data;
   failure.set(WEFT_ERROR_INVALID_ARGUMENT, "an alignment is a power of two, and %zu is not", alignment);
   return nullptr;
 }

@@ -16,6 +16,11 @@ inline constexpr std::size_t max_small_bytes = 32 << 10;
 inline constexpr std::size_t max_span_bytes = 64 << 10;
 inline constexpr std::size_t max_span_slots = 512;
 
+/// As std::has_single_bit, which calls a library function on a baseline x86-64.
+constexpr bool is_power_of_two(std::size_t value) noexcept { return (value ^ (value - 1)) > value - 1; }
+static_assert(is_power_of_two(1) && is_power_of_two(SIZE_MAX / 2 + 1));
+static_assert(!is_power_of_two(0) && !is_power_of_two(24) && !is_power_of_two(SIZE_MAX));
+
 /// `alignment` is a power of two, and the result must fit.
 constexpr std::size_t align_up(std::size_t value, std::size_t alignment) noexcept {
   return (value + alignment - 1) & ~(alignment - 1);

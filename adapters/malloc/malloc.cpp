@@ -202,7 +202,7 @@ WEFT_EXPORT void* pvalloc(size_t size) noexcept {
 }
 
 WEFT_EXPORT int posix_memalign(void** result, size_t alignment, size_t size) noexcept {
-  if (!std::has_single_bit(alignment) || alignment < sizeof(void*)) return EINVAL;
+  if (!weft::allocator::is_power_of_two(alignment) || alignment < sizeof(void*)) return EINVAL;
   void* block = allocate_aligned(alignment, size);
   if (block == nullptr) return ENOMEM;
   *result = block;
