@@ -1,4 +1,9 @@
 // Regions that move while they are held.
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+
 #include "tests/system/copies/rig.hpp"
 #include "tests/system/copies/workers.hpp"
 
@@ -168,6 +173,81 @@ TEST(StalledDrain, WaitsForAStoppedHolderAndYieldsToOneWhoNeedsAPointer) {
   EXPECT_EQ(peek(memory_of(pointed), 0), 4U);
   EXPECT_TRUE(eventually([&] { return cluster.used_bytes() == 1_MiB; }));
   EXPECT_TRUE(passes(holder));
+}
+
+// While it lasts, only the first thread of the child runs, as when a busy machine passes over the others.
+class BackgroundStopped {
+ public:
+  explicit BackgroundStopped(const Process& process) {
+    const std::string tasks = "/proc/" + std::to_string(process.pid()) + "/task";
+    for (const auto& task : std::filesystem::directory_iterator(tasks)) {
+      const pid_t thread = std::stoi(task.path().filename());
+      if (thread == process.pid()) continue;
+      if (::ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) != 0)
+        throw std::runtime_error("this test needs ptrace");
+      ::ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr);
+      ::waitpid(threads_.emplace_back(thread), nullptr, __WALL);
+    }
+  }
+  BackgroundStopped(const BackgroundStopped&) = delete;
+  BackgroundStopped& operator=(const BackgroundStopped&) = delete;
+  ~BackgroundStopped() {
+    for (const pid_t thread : threads_) ::ptrace(PTRACE_DETACH, thread, nullptr, nullptr);
+  }
+
+ private:
+  std::vector<pid_t> threads_;
+};
+
+TEST(StalledDrain, AnOperationFollowsARegionWhoseOldServerRefusesItBeforeTheNewsIsRead) {
+  Cluster cluster(2);
+  Process blocker = child([&] {
+    const Region region = open_freely(cluster).acquire({.size = 1_MiB, .pool = "pool0", .name = "table"});
+    say("holding");
+    hear();
+  });
+  ASSERT_EQ(blocker.read_line(), "holding");
+  Process holder = child([&] {
+    const Runtime runtime = open_client(cluster, Path::fabric);
+    Queue queue = runtime.queue();
+    const Region staying = runtime.acquire({.size = 1_MiB, .pool = "pool0"});
+    ASSERT_FALSE(staying.ticket().empty());
+    say("staying");
+    hear();
+    const Region moving = runtime.attach("table");
+    ASSERT_OK(queue.store(moving, 0, 4UL));
+    say("attached");
+    hear();
+    std::uint64_t word = 0;
+    ASSERT_OK(queue.prepare(Operation::atomic(moving, 0, Atomic::add, std::uint64_t{1}, &word)));
+    queue.submit();
+    // The same server answers this one after that one.
+    ASSERT_OK(queue.store(staying, 0, 1UL));
+    say("refused");
+    Completion completion;
+    ASSERT_EQ(queue.reap({&completion, 1}, 1), 1U);
+    ASSERT_OK(completion.error());
+    EXPECT_EQ(word, 4U);
+    EXPECT_OK(queue.load(moving, 0, word));
+    EXPECT_EQ(word, 5U);
+  });
+  ASSERT_EQ(holder.read_line(), "staying");
+  blocker.freeze();
+  const Process drain({{program("weft"), "drain", "pool0"}, cluster.environment()});
+  const Runtime runtime = open_freely(cluster);
+  ASSERT_TRUE(eventually([&] { return runtime.attach("table").path() != Path::mapped; }));
+  holder.write("\n");
+  ASSERT_EQ(holder.read_line(), "attached");
+  {
+    const BackgroundStopped stopped(holder);
+    blocker.thaw();
+    ASSERT_TRUE(eventually([&] { return cluster.used_bytes() == 2_MiB; }));
+    ASSERT_EQ(cluster.find("table").pool, "pool1");
+    holder.write("\n");
+    ASSERT_EQ(holder.read_line(), "refused");
+  }
+  EXPECT_TRUE(passes(holder));
+  EXPECT_TRUE(passes(blocker));
 }
 
 TEST_F(Drain, AMoveSurvivesTheDeathOfItsTargetAndOfTheService) {
