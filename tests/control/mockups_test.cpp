@@ -57,14 +57,20 @@ class Sunfish : public testing::Test {
       base::Config config = admin.config();
       config.foreign.system = block ? "Host1" : "CXL-System1";
       const auto client = connect_to_service(config, {});
-      const std::vector<PoolInfo> before = client->pools();
+      const auto before = free_bytes();
       const Lease lease = client->acquire({.size_bytes = 64_MiB, .block = block});
       EXPECT_EQ(made().size(), block ? 2U : 3U);
       client->release(lease.id);
       EXPECT_THAT(made(), IsEmpty());
-      for (std::size_t index = 0; index < before.size(); ++index)
-        EXPECT_EQ(client->pools().at(index).free_bytes, before[index].free_bytes);
+      EXPECT_EQ(free_bytes(), before);
     }
+  }
+
+  std::map<std::string, std::uint64_t> free_bytes() {
+    std::map<std::string, std::uint64_t> of_pools;
+    for (const PoolInfo& pool : connect_to_service(admin.config(), {})->pools())
+      of_pools[pool.name] = pool.free_bytes;
+    return of_pools;
   }
 
   std::vector<std::string> made() {
@@ -135,7 +141,10 @@ TEST_F(Sunfish, TheStockServersRecordedFaultsLeakNothing) {
   EXPECT_EQ(admin.get(admin.create(uri::sources, {{"HostName", server.url()}})).at("/Oem/Weft/Kind"),
             "SunfishServer");
   lease_and_release();
+  const auto before = free_bytes();
   service.restart();
+  // If the store has yet to learn that the last volume is gone, it counts until it has been deleted again.
+  ASSERT_TRUE(test::eventually([&] { return free_bytes() == before; }));
   lease_and_release();
   EXPECT_GE(server.faults(), 10U);
 }
