@@ -61,7 +61,7 @@ test_TheDemoRunsWithoutRoot() {
 test_TheWholeComparisonRunsWithoutRoot() {
   unpack
   prepare_ordinary_user
-  "${unprivileged[@]}" weft-bench compare --quick --brief | tee table
+  "${unprivileged[@]}" weft-bench compare --quick | tee table
   expect 'tcp 8-byte get' cat table
   # These start helpers, and load weft's libraries.
   expect 'heap small churn, weft_malloc' cat table
