@@ -4,6 +4,7 @@
 #include <weft/weft.hpp>
 
 #include "base/config.hpp"
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "bench/harness/patience.hpp"
 #include "bench/harness/statistics.hpp"
@@ -42,8 +43,9 @@ std::string rate_of(double bytes, double time_ns) {
 
 std::string calibrate(std::size_t samples) {
   // With these every layout goes as a list, and every buffer without a pin is registered.
-  for (const char* free : {"WEFT_VERBS_WORK_REQUEST", "WEFT_VERBS_REGISTRATION"}) setenv(free, "0", 1);
-  setenv("WEFT_VERBS_COPY_RATE", "1", 1);
+  for (const char* free : {"WEFT_VERBS_WORK_REQUEST", "WEFT_VERBS_REGISTRATION"})
+    base::set_variable(free, "0");
+  base::set_variable("WEFT_VERBS_COPY_RATE", "1");
   std::optional<PrivateFabric> fabric;
   if (base::load_config().service.empty()) {
     const Cores cores = choose_cores();

@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "adapters/slurm/held_job.hpp"
+#include "base/environment.hpp"
 
 #pragma GCC visibility push(default)
 extern "C" {
@@ -163,7 +164,7 @@ int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
 /// In srun, once the nodes are allocated. The tasks get its environment.
 int slurm_spank_local_user_init(spank_t /*spank*/, int count, char** arguments) try {
   if (!hold_job(weft_program(count, arguments), environ)) return 0;
-  for (const auto& [name, value] : held->variables()) ::setenv(name.c_str(), value.c_str(), 1);
+  for (const auto& [name, value] : held->variables()) weft::base::set_variable(name.c_str(), value.c_str());
   return 0;
 } catch (const std::exception& error) {
   slurm_error("weft: %s", error.what());

@@ -10,6 +10,7 @@
 #include <sstream>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 
 namespace weft::bench {
@@ -18,7 +19,7 @@ namespace {
 // Linking Debian's libfabric would cost every command 200 ms, and its handlers for fatal signals.
 void* library() {
   static void* const handle = [] {
-    setenv("IPATH_NO_BACKTRACE", "1", 0);
+    base::set_variable("IPATH_NO_BACKTRACE", "1", base::IfSet::keep);
     void* loaded = dlopen("libfabric.so.1", RTLD_NOW);
     if (loaded == nullptr) base::fail(Errc::no_path, "cannot load libfabric: {}; install it", dlerror());
     return loaded;

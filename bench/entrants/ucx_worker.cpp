@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "bench/harness/patience.hpp"
 
@@ -17,7 +18,7 @@ class Variables {
   explicit Variables(const std::vector<std::string>& settings) {
     for (const std::string& setting : settings) {
       const std::size_t equals = setting.find('=');
-      setenv(names_.emplace_back(setting, 0, equals).c_str(), &setting[equals + 1], 1);
+      base::set_variable(names_.emplace_back(setting, 0, equals).c_str(), &setting[equals + 1]);
     }
   }
   Variables(const Variables&) = delete;

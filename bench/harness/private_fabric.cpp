@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 
 namespace weft::bench {
@@ -22,7 +23,7 @@ PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& prov
     : config_file_(directory_.path + "/weft.toml") {
   // Even when empty, the file keeps the user's own out of the measurement.
   std::ofstream(config_file_) << (provider.empty() ? "" : "[fabric]\nprovider = \"" + provider + "\"\n");
-  setenv("FI_TCP_IFACE", "lo", 1);
+  base::set_variable("FI_TCP_IFACE", "lo");
 
   const std::string weftd = sibling_program("weftd");
   const std::string state = directory_.path + "/state";
@@ -30,8 +31,8 @@ PrivateFabric::PrivateFabric(std::uint64_t memory_bytes, const std::string& prov
 
   std::ifstream(state + "/admin.token") >> token_;
   ca_file_ = state + "/ca.pem";
-  setenv("WEFT_TOKEN", token_.c_str(), 1);
-  setenv("WEFT_CA", ca_file_.c_str(), 1);
+  base::set_variable("WEFT_TOKEN", token_.c_str());
+  base::set_variable("WEFT_CA", ca_file_.c_str());
   std::vector<std::string> agent{
       weftd, "--join", service_->ready(), "--memory", std::to_string(memory_bytes), "--config", config_file_};
   if (block_bytes != 0U)

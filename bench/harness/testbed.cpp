@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 
@@ -28,7 +29,7 @@ Testbed::Testbed(std::uint64_t spare_bytes)
       buffer_(memory_bytes),
       owner_(
           fabric_.open(Path::mapped).acquire({.size = memory_bytes, .mappable = true, .name = region_name})) {
-  setenv(ticket_variable, owner_.ticket().c_str(), 1);
+  base::set_variable(ticket_variable, owner_.ticket().c_str());
 }
 
 Testbed::Holder& Testbed::holder(Path path) {

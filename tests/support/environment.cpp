@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "base/environment.hpp"
 #include "tests/support/files.hpp"
 
 namespace weft::test {
@@ -15,7 +16,7 @@ void apply(const Environment& changes) {
     if (value.empty()) {
       ::unsetenv(name.c_str());
     } else {
-      ::setenv(name.c_str(), value.c_str(), 1);
+      base::set_variable(name.c_str(), value.c_str());
     }
   }
 }

@@ -8,6 +8,7 @@
 #include <array>
 #include <chrono>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "tools/weft/report.hpp"
 
@@ -33,7 +34,7 @@ int stand_for(pid_t child, const char* what, const Signals& signals, const base:
 }  // namespace
 
 void set_variable(const char* name, const std::string& value) {
-  if (::setenv(name, value.c_str(), 1) != 0) base::fail_system(fmt::format("set {}", name));
+  if (!base::set_variable(name, value.c_str())) base::fail_system(fmt::format("set {}", name));
 }
 
 int shell_status(int raw) noexcept { return WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw); }

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/shared_library.hpp"
 
@@ -62,9 +63,10 @@ Library load() {
 
 void Library::prepare() noexcept {
   // libfabric reads the variables once, as it starts, and the application may have started it already.
-  [[maybe_unused]] static const bool set = dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) == nullptr &&
-                                           setenv(cleanup_variable, "1", 0) == 0 &&
-                                           setenv(receives_variable, documented_receives, 0) == 0;
+  [[maybe_unused]] static const bool set =
+      dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) == nullptr &&
+      base::set_variable(cleanup_variable, "1", base::IfSet::keep) &&
+      base::set_variable(receives_variable, documented_receives, base::IfSet::keep);
 }
 
 const Library& Library::get() {

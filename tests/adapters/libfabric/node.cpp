@@ -2,13 +2,14 @@
 
 #include <cstring>
 
+#include "base/environment.hpp"
 #include "tests/support/files.hpp"
 
 namespace weft::test {
 
 Info weft_hints() {
   // libfabric reads it once, at its first call.
-  [[maybe_unused]] static const int set = setenv("FI_PROVIDER_PATH", build_path("lib").c_str(), 1);
+  [[maybe_unused]] static const bool set = base::set_variable("FI_PROVIDER_PATH", build_path("lib").c_str());
   Info hints(fi_allocinfo(), fi_freeinfo);
   hints->fabric_attr->prov_name = strdup("weft");
   return hints;
