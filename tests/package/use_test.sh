@@ -66,7 +66,7 @@ test_TheWholeComparisonRunsWithoutRoot() {
   # These start helpers, and load weft's libraries.
   expect 'heap small churn, weft_malloc' cat table
   if [[ -x $build_dir/bin/weft-bench-oshmem ]] && (($(nproc) > 1)); then
-    expect 'SHMEM .*get' cat table
+    expect '^SHMEM barrier +weft ' cat table
   fi
 }
 
