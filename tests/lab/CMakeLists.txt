@@ -46,6 +46,8 @@ function(weft_lab_test name)
   endif()
 endfunction()
 
+weft_lab_test(GuestPanics SLOW ON_HOST COMMAND guest-panics)
+
 weft_lab_program(tiers SOURCES node_leases_test.cpp tiers_test.cpp LIBRARIES weft weft_test_support)
 weft_lab_test(Tiers OPTIONS --far-node COMMAND tiers_test
               RUNS tiers_test weft_command weftd weft-malloc unaware_program)
