@@ -46,7 +46,7 @@ bool Queue::keep_as_stray(Task& task) noexcept {
   const bool cut_off = task.status == WEFT_ERROR_LEASE_ENDED || task.status == WEFT_ERROR_PEER_LOST ||
                        task.status == WEFT_ERROR_TIMED_OUT;
   // A server that gives up a moved copy ends its holds, and its refusal can overtake the news on the tether.
-  const bool copy_given_up = task.status == WEFT_ERROR_LEASE_ENDED && (*task.attachments)[0].is_ordered();
+  const bool copy_given_up = task.status == WEFT_ERROR_LEASE_ENDED && task.attachments->is_ordered();
   const bool may_have_left = task.status == WEFT_ERROR_STALE_EPOCH || copy_given_up ||
                              (cut_off && (region.is_mirrored() || task.attachments->outdated()));
   if (!may_have_left || !region.can_move() || region.ended() || links_.inherited()) return false;

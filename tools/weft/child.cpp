@@ -8,7 +8,6 @@
 #include <array>
 #include <chrono>
 
-#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "tools/weft/report.hpp"
 
@@ -33,8 +32,8 @@ int stand_for(pid_t child, const char* what, const Signals& signals, const base:
 
 }  // namespace
 
-void set_variable(const char* name, const std::string& value) {
-  if (!base::set_variable(name, value.c_str())) base::fail_system(fmt::format("set {}", name));
+void export_variable(const char* name, const std::string& value, base::IfSet if_set) {
+  if (!base::set_variable(name, value.c_str(), if_set)) base::fail_system(fmt::format("set {}", name));
 }
 
 int shell_status(int raw) noexcept { return WIFSIGNALED(raw) ? 128 + WTERMSIG(raw) : WEXITSTATUS(raw); }

@@ -10,11 +10,13 @@
 #include <string>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "base/fd.hpp"
 
 namespace weft::cli {
 
-void set_variable(const char* name, const std::string& value);
+/// For this process and those that it starts. Throws on failure.
+void export_variable(const char* name, const std::string& value, base::IfSet if_set = base::IfSet::replace);
 
 /// From what `waitpid` gives: the exit code, or 128 plus the signal.
 int shell_status(int raw) noexcept;

@@ -31,9 +31,9 @@ Runtime Context::connect() const {
 }
 
 void Context::export_flags() const {
-  if (flags.config_file) set_variable("WEFT_CONFIG", std::filesystem::absolute(*flags.config_file));
-  if (flags.ca_file) set_variable("WEFT_CA", std::filesystem::absolute(*flags.ca_file));
-  if (flags.service) set_variable("WEFT_SERVICE", *flags.service);
+  if (flags.config_file) export_variable("WEFT_CONFIG", std::filesystem::absolute(*flags.config_file));
+  if (flags.ca_file) export_variable("WEFT_CA", std::filesystem::absolute(*flags.ca_file));
+  if (flags.service) export_variable("WEFT_SERVICE", *flags.service);
 }
 
 }  // namespace weft::cli

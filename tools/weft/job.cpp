@@ -50,7 +50,7 @@ class Keeper {
     context_.export_flags();
     // The command's, and from here on this process's own.
     for (const auto& [name, value] : variables())
-      value.empty() ? void(::unsetenv(name)) : set_variable(name, value);
+      value.empty() ? void(::unsetenv(name)) : export_variable(name, value);
 
     try {
       JobLease lease(owner, job_, options_, [this](std::chrono::milliseconds time) { pause(time); });

@@ -35,7 +35,7 @@ void allow_provider(const base::FabricConfig& fabric) {
   if (list.starts_with('^') || std::ranges::count(base::words_of(base::folded(list)), "weft") != 0) return;
   if (list.empty())
     list = fabric.provider.empty() ? "tcp" : fabric.provider.substr(0, fabric.provider.find(';'));
-  set_variable("FI_PROVIDER", "weft," + list);
+  export_variable("FI_PROVIDER", "weft," + list);
 }
 
 bool is_open_mpi(const std::string& launcher) {
@@ -55,9 +55,7 @@ void select_provider(const base::Config& config, std::vector<std::string>& comma
   }
   prepend_to_variable("FI_PROVIDER_PATH", folder);
   allow_provider(config.fabric);
-  for (const auto& [name, value] : settings) {
-    if (std::getenv(name) == nullptr) set_variable(name, value);
-  }
+  for (const auto& [name, value] : settings) export_variable(name, value, base::IfSet::keep);
 
   // Other launchers pass on every variable.
   if (!is_open_mpi(command.front())) return;

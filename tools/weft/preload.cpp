@@ -49,7 +49,7 @@ void prepend_to_variable(const char* variable, const std::string& item) {
   const char* given = std::getenv(variable);
   const std::string before = given != nullptr ? given : "";
   if (!(before + ':').starts_with(item + ':'))
-    set_variable(variable, before.empty() ? item : item + ':' + before);
+    export_variable(variable, before.empty() ? item : item + ':' + before);
 }
 
 fs::path find_program(const std::string& name) {

@@ -26,10 +26,10 @@ namespace {
 constexpr std::uint64_t least_far_bytes = 64_KiB;
 
 void announce(const RunOptions& options, const std::string& source) {
-  set_variable(allocator::run::variable,
-               fmt::format("{} {} {} {:d} {}", allocator::run::version,
-                           options.min_bytes.value_or(options.local_bytes ? least_far_bytes : 0),
-                           options.limit_bytes, options.checked, source));
+  export_variable(allocator::run::variable,
+                  fmt::format("{} {} {} {:d} {}", allocator::run::version,
+                              options.min_bytes.value_or(options.local_bytes ? least_far_bytes : 0),
+                              options.limit_bytes, options.checked, source));
 }
 
 /// Reaps whatever has ended, and says whether any descendant is left.

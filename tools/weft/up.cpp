@@ -118,7 +118,7 @@ int up(const Context& context, const UpOptions& options) try {
     base::fail(Errc::invalid_argument, "--dir is empty; name a directory, or leave the option out");
   }
   const base::Config config = context.config();
-  if (context.flags.config_file) set_variable("WEFT_CONFIG", fs::absolute(*context.flags.config_file));
+  if (context.flags.config_file) export_variable("WEFT_CONFIG", fs::absolute(*context.flags.config_file));
   const std::string weftd = base::installed_program("weftd");
   const Signals signals;
 
@@ -131,10 +131,10 @@ int up(const Context& context, const UpOptions& options) try {
   if (options.lease_term) words.push_back(fmt::format("--lease-term={}ns", options.lease_term->count()));
   Daemon service("service", words, signals, lifeline);
 
-  set_variable("WEFT_SERVICE", service.ready());
-  set_variable("WEFT_CA", directory / "ca.pem");
-  set_variable("WEFT_TOKEN",
-               std::string(base::trimmed(base::read_text_file(directory / "admin.token", 4096))));
+  export_variable("WEFT_SERVICE", service.ready());
+  export_variable("WEFT_CA", directory / "ca.pem");
+  export_variable("WEFT_TOKEN",
+                  std::string(base::trimmed(base::read_text_file(directory / "admin.token", 4096))));
 
   words = {weftd, "--join", service.ready(), "--address", "127.0.0.1"};
   if (options.memory_bytes || config.pools.empty()) {

@@ -32,6 +32,8 @@ class Attachments {
   std::size_t size() const noexcept { return size_; }
   Attachment& operator[](std::size_t rail) const noexcept { return *rails_[rail]; }
 
+  /// As an Attachment's. The rails are asked for alike, so they agree.
+  bool is_ordered() const noexcept { return rails_[0]->is_ordered(); }
   /// As an Attachment's, of any rail and of all.
   bool outdated() const noexcept;
   void retire() const noexcept;
