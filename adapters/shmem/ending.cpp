@@ -21,6 +21,10 @@ bool owns_launcher = false;
 std::atomic<bool> ending = false;
 thread_local std::optional<int> status_to_end_with;
 
+void wait_unless_ending_here() noexcept {
+  while (!status_to_end_with) pause();
+}
+
 }  // namespace
 
 Launcher& adopt_launcher(std::unique_ptr<Launcher> found) noexcept {
@@ -40,10 +44,14 @@ void say(std::string_view line) noexcept {
 
 void begin_ending(int status) noexcept {
   if (!ending.exchange(true)) status_to_end_with = status;
-  while (!status_to_end_with) pause();
+  wait_unless_ending_here();
 }
 
-bool is_ending() noexcept { return ending; }
+bool is_ending_here() noexcept {
+  if (!ending) return false;
+  wait_unless_ending_here();
+  return true;
+}
 
 void cut_short_if_ending() noexcept {
   if (!status_to_end_with) return;

@@ -19,7 +19,9 @@ void say(std::string_view line) noexcept;
 
 /// Returns to the first thread that calls it, and never to another.
 void begin_ending(int status) noexcept;
-bool is_ending() noexcept;
+/// Whether this thread is ending the process. If another is, it never returns, so that the program cannot
+/// exit first with a status of its own.
+bool is_ending_here() noexcept;
 /// On the thread that ends the process, where an exit handler would wait for PEs that are gone: exits now.
 void cut_short_if_ending() noexcept;
 

@@ -22,7 +22,7 @@ std::shared_ptr<runtime::Runtime> open_own_runtime(base::Config config) {
 // A launcher is told only now, since an MPI library may need it after shmem_finalize. It takes a process that
 // has not told it for one that has failed.
 void at_exit(int status, void* /*argument*/) {
-  if (stage == Stage::forked || is_ending()) return;
+  if (stage == Stage::forked || is_ending_here()) return;
   if (stage == Stage::running && status != 0)
     return say(fmt::format("exits with status {} before shmem_finalize", status));
   try {
@@ -64,7 +64,7 @@ void Job::start() {
 }
 
 void Job::finish() {
-  if (stage != Stage::running || is_ending()) return;
+  if (stage != Stage::running || is_ending_here()) return;
   Job& job = *running;
   job.teams_.drain();
   std::atomic_ref(job.space_.board().finalizing) = 1;

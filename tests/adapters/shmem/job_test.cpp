@@ -50,6 +50,13 @@ TEST_P(ShmemJob, GlobalExitGivesEveryPeItsStatusAndLosesNoOutput) {
   }
 }
 
+TEST_P(ShmemJob, APeThatLeavesWhileTheJobEndsHasTheJobsStatus) {
+  for (const auto& [scene, status] : {std::pair{"overtaken_exit", 7}, {"overtaken_death", 1}}) {
+    const std::vector<Result> results = play(scene, 4);
+    for (int pe = 0; pe < 3; ++pe) EXPECT_EQ(results[pe].status, status) << scene << ": " << results[pe].err;
+  }
+}
+
 TEST_P(ShmemJob, ReturningFromMainFinalizes) {
   for (const char* scene : {"implicit", "old_handler"}) {
     for (const Result& result : play(scene, 3)) {

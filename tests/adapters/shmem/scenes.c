@@ -3,6 +3,7 @@
 /* Old programs have this, which is also a part of routines' names. */
 #define uint64 uint64_t
 #include <pthread.h>
+#include <semaphore.h>
 #include <shmemx.h>
 #include <signal.h>
 #include <stdio.h>
@@ -116,6 +117,28 @@ static void pass_a_token(int me, int right) {
   printf("%ld\n", word);
 }
 
+static sem_t flushing;
+
+static ssize_t write_slowly(void* cookie, const char* bytes, size_t size) {
+  (void)cookie, (void)bytes;
+  sem_post(&flushing);
+  usleep(200000);
+  return (ssize_t)size;
+}
+
+/* The last PE ends the job. Each other one goes its own way out while the library flushes its streams. */
+static void overtake_the_ending(int me, int pes) {
+  sem_init(&flushing, 0, 0);
+  if (me != pes - 1) fputc('.', fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_slowly}));
+  shmem_barrier_all();
+  if (me == pes - 1) is("overtaken_death") ? (void)raise(SIGKILL) : shmem_global_exit(7);
+  sem_wait(&flushing);
+  if (me == 0) exit(0);
+  if (me == 1) exit(5);
+  shmem_finalize();
+  _exit(0);
+}
+
 int main(int argc, char** argv) {
   scene = argc > 1 ? argv[1] : "";
   if (is("early")) shmem_long_p(&word, 1, 0);
@@ -131,6 +154,7 @@ int main(int argc, char** argv) {
   kept = block;
   if (is("old_handler") || (is("deserter") && me == 0)) return 0;
   if (is("global_exit_0")) atexit(clean_up);
+  if (is("overtaken_exit") || is("overtaken_death")) overtake_the_ending(me, pes);
   if (is("token")) pass_a_token(me, right);
   if (is("fork")) fork_a_child(right);
   if (is("many")) use_many(me, pes);
