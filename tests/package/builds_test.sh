@@ -35,9 +35,9 @@ test_FetchContentGivesTheLibraryAndNothingElse() {
 test_APackageForUsrWithoutTestsFindsItsParts() {
   need dpkg-shlibdeps dpkg-dev
   local built=$kept/usr
-  # With the preset's flags, so that ccache has the objects.
+  # With the flags and the locale of the preset's build, so that ccache has the objects.
   cmake -S "$source_dir" -B "$built" -G Ninja -DCMAKE_INSTALL_PREFIX=/usr -DWEFT_BUILD_TESTS=OFF -DWEFT_WERROR=ON
-  cmake --build "$built"
+  with_callers_locale cmake --build "$built"
   deb_dir=$PWD/deb
   make_deb "$built"
   unpack

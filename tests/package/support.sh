@@ -11,6 +11,9 @@ test_name=$2
 kept=$build_dir/tests/package/kept
 deb_dir=$kept/deb
 
+callers_locale=(${LC_ALL+"LC_ALL=$LC_ALL"})
+with_callers_locale() { env -u LC_ALL "${callers_locale[@]}" "$@"; }
+
 # As in tests/support/environment.hpp.
 unset "${!WEFT_@}" "${!FI_@}" LD_LIBRARY_PATH CMAKE_PREFIX_PATH DESTDIR
 export WEFT_CONFIG=/dev/null FI_TCP_IFACE=lo LC_ALL=C.UTF-8
