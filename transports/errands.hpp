@@ -1,6 +1,7 @@
 // Work that other threads hand to a background thread.
 #pragma once
 
+#include <functional>
 #include <future>
 #include <mutex>
 #include <utility>
@@ -28,9 +29,13 @@ class Errands {
   template <class Errand>
   auto ask(Errand errand) {
     std::packaged_task<decltype(errand())()> task(std::move(errand));
-    auto result = task.get_future();
-    post(std::move(task));
-    return result.get();
+    // The task stays here, so that only this thread lets go of what it throws. libstdc++ counts an
+    // exception's owners where ThreadSanitizer cannot see it.
+    std::packaged_task<void()> call(std::ref(task));
+    std::future<void> called = call.get_future();
+    post(std::move(call));
+    called.get();
+    return task.get_future().get();
   }
 
   /// Those that have been posted so far, in their order.

@@ -1,6 +1,6 @@
 weft_test(program LABEL unit
-  SOURCES courier/matcher_test.cpp link/nearness_test.cpp mapped/pmem_test.cpp mirror/replica_test.cpp
-          verbs/partition_test.cpp verbs/staging_test.cpp
+  SOURCES errands_test.cpp courier/matcher_test.cpp link/nearness_test.cpp mapped/pmem_test.cpp
+          mirror/replica_test.cpp verbs/partition_test.cpp verbs/staging_test.cpp
           program/inbox_test.cpp program/layout_test.cpp program/serve_test.cpp
   LIBRARIES weft_courier weft_test_support PkgConfig::highway)
 
