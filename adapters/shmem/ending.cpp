@@ -1,5 +1,7 @@
 #include "adapters/shmem/ending.hpp"
 
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -16,6 +18,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr auto reader_patience = 1s;
+
 Launcher* launcher = nullptr;
 bool owns_launcher = false;
 std::atomic<bool> ending = false;
@@ -23,6 +27,22 @@ thread_local std::optional<int> status_to_end_with;
 
 void wait_unless_ending_here() noexcept {
   while (!status_to_end_with) pause();
+}
+
+bool is_unread_pipe(int fd) noexcept {
+  struct stat file {};
+  int unread_bytes = 0;
+  return fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode) && ioctl(fd, FIONREAD, &unread_bytes) == 0 &&
+         unread_bytes > 0;
+}
+
+// A launcher that is asked to abort may drop what it has not yet read, as MPICH's does.
+void wait_for_output_to_be_read() noexcept {
+  const auto deadline = std::chrono::steady_clock::now() + reader_patience;
+  while ((is_unread_pipe(STDOUT_FILENO) || is_unread_pipe(STDERR_FILENO)) &&
+         std::chrono::steady_clock::now() < deadline) {
+    std::this_thread::sleep_for(1ms);
+  }
 }
 
 }  // namespace
@@ -76,7 +96,10 @@ void fail_job(std::string_view call, const std::exception& error) noexcept {
   begin_ending(EXIT_FAILURE);
   flush_streams();
   say(fmt::format("{}: {}", call, error.what()));
-  if (owns_launcher) launcher->abort(EXIT_FAILURE);
+  if (owns_launcher) {
+    wait_for_output_to_be_read();
+    launcher->abort(EXIT_FAILURE);
+  }
   _exit(EXIT_FAILURE);
 }
 

@@ -57,6 +57,12 @@ TEST_P(ShmemJob, APeThatLeavesWhileTheJobEndsHasTheJobsStatus) {
   }
 }
 
+TEST_P(ShmemJob, AFailingPeWaitsForItsMessageToBeRead) {
+  const Result result = play("slow_reader", 1).at(0);
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.err, HasSubstr("shmem_long_g: there is no PE -1"));
+}
+
 TEST_P(ShmemJob, ReturningFromMainFinalizes) {
   for (const char* scene : {"implicit", "old_handler"}) {
     for (const Result& result : play(scene, 3)) {

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 /* Old programs have this, which is also a part of routines' names. */
 #define uint64 uint64_t
+#include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <shmemx.h>
@@ -139,6 +140,30 @@ static void overtake_the_ending(int me, int pes) {
   _exit(0);
 }
 
+static int late_pipe[2], real_stderr;
+
+/* Passes a copy on first, so that the pipe is empty only once the text is safe. */
+static void* forward_late(void* unused) {
+  char text[256];
+  int copy[2];
+  const ssize_t size = pipe(copy) == 0 ? tee(late_pipe[0], copy[1], sizeof text, 0) : -1;
+  usleep(50000);
+  if (size <= 0 || read(copy[0], text, size) != size || write(real_stderr, text, size) != size ||
+      read(late_pipe[0], text, size) != size)
+    _exit(9);
+  return unused;
+}
+
+/* Like a launcher, the reader of stderr passes on nothing once the job has been aborted. */
+static void fail_before_a_slow_reader(void) {
+  pthread_t reader;
+  real_stderr = dup(STDERR_FILENO);
+  if (pipe(late_pipe) != 0 || dup2(late_pipe[1], STDERR_FILENO) < 0) exit(9);
+  if (pthread_create(&reader, NULL, forward_late, NULL) != 0) exit(9);
+  pthread_detach(reader);
+  shmem_long_g(&word, -1);
+}
+
 int main(int argc, char** argv) {
   scene = argc > 1 ? argv[1] : "";
   if (is("early")) shmem_long_p(&word, 1, 0);
@@ -164,6 +189,7 @@ int main(int argc, char** argv) {
   if (is("all_exit")) shmem_global_exit(6);
   if (me == pes - 1) {
     make_a_mistake(block);
+    if (is("slow_reader")) fail_before_a_slow_reader();
     if (is("killed")) raise(SIGKILL);
     if (is("exit")) exit(4);
     if (is("global_exit")) shmem_global_exit(7);
