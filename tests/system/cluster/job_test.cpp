@@ -148,12 +148,14 @@ TEST_F(WeftJob, IfStageOutFailsTheMessageSaysHowToGetTheData) {
 TEST_F(WeftJob, ItWaitsForCapacityIfItIsToldTo) {
   weft({"acquire", "--size", "12M", "--name", "hog"});
   EXPECT_THAT(run(job(both, "true")), fails(1, "no pool can give 8 MiB"));
-  EXPECT_THAT(run(job({"--memory", "8M", "--wait", "100ms"}, "true")), fails(1, "waiting for capacity"));
+  const Clock::time_point start = Clock::now();
+  EXPECT_THAT(run(job({"--memory", "8M", "--wait", "1s"}, "true")), fails(1, "no pool can give 8 MiB"));
+  EXPECT_GE(Clock::now() - start, 1s);
   EXPECT_THAT(run(job({"--memory", "1G", "--wait"}, "true")), fails(1, "no pool can give 1 GiB"));
   std::array waiting{Process(job({"--wait", "--memory", "8M"}, "echo ran")),
                      Process(job({"--wait", "--memory", "8M"}, "echo ran"))};
   for (const Process& one : waiting)
-    ASSERT_TRUE(eventually([&] { return one.errors().find("waiting") != std::string::npos; }));
+    ASSERT_TRUE(eventually([&] { return one.errors().find("waiting for capacity") != std::string::npos; }));
   EXPECT_EQ(waiting[1].stop(), 128 + SIGTERM);
   weft({"release", "hog"});
   EXPECT_EQ(waiting[0].finish().out, "ran\n");
