@@ -38,11 +38,8 @@ bool is_unread_pipe(int fd) noexcept {
 
 // A launcher that is asked to abort may drop what it has not yet read, as MPICH's does.
 void wait_for_output_to_be_read() noexcept {
-  const auto deadline = std::chrono::steady_clock::now() + reader_patience;
-  while ((is_unread_pipe(STDOUT_FILENO) || is_unread_pipe(STDERR_FILENO)) &&
-         std::chrono::steady_clock::now() < deadline) {
-    std::this_thread::sleep_for(1ms);
-  }
+  poll_until(std::chrono::steady_clock::now() + reader_patience,
+             [] { return !is_unread_pipe(STDOUT_FILENO) && !is_unread_pipe(STDERR_FILENO); });
 }
 
 }  // namespace

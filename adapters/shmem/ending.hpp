@@ -1,8 +1,10 @@
 // Ending the process, which only one of its threads gets to do.
 #pragma once
 
+#include <chrono>
 #include <exception>
 #include <string_view>
+#include <thread>
 
 #include "adapters/shmem/launchers/launcher.hpp"
 
@@ -24,6 +26,13 @@ void begin_ending(int status) noexcept;
 bool is_ending_here() noexcept;
 /// On the thread that ends the process, where an exit handler would wait for PEs that are gone: exits now.
 void cut_short_if_ending() noexcept;
+
+/// A wait of a process that is ending, which gives up at the deadline.
+template <class Done>
+void poll_until(std::chrono::steady_clock::time_point deadline, Done done) {
+  while (!done() && std::chrono::steady_clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
 
 /// Writes what the program has buffered. Another thread may be blocked in stdio meanwhile.
 void flush_streams() noexcept;

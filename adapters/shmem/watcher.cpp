@@ -17,11 +17,6 @@ constexpr std::uint64_t order_given = std::uint64_t{1} << 32;
 
 int neighbour(int step) noexcept { return (directory.self + directory.pe_count + step) % directory.pe_count; }
 
-template <class Done>
-void poll_until(Clock::time_point deadline, Done done) {
-  while (!done() && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
-}
-
 }  // namespace
 
 void Watcher::start() {
