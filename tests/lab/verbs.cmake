@@ -1,6 +1,6 @@
 weft_lab_program(verbs SOURCES verbs_test.cpp ../system/allocations.cpp ../system/clients.cpp
                        LIBRARIES weft::weft weft_test_support)
-weft_lab_program(verbs_keys SOURCES verbs_keys_test.cpp LIBRARIES weft_runtime weft_test_support)
+weft_lab_program(verbs_keys SOURCES verbs_keys_test.cpp rxm_close_test.cpp LIBRARIES weft_runtime weft_test_support)
 
 add_executable(put_cost put_cost.cpp)
 target_compile_options(put_cost PRIVATE -O2)

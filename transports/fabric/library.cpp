@@ -1,6 +1,7 @@
 #include "transports/fabric/library.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <array>
 #include <csignal>
@@ -19,6 +20,15 @@ constexpr const char* cleanup_variable = "FI_AV_REMOVE_CLEANUP";
 // states. That is most of the memory and time that a link takes to open, as it must when a region moves.
 constexpr const char* receives_variable = "FI_OFI_RXM_MSG_RX_SIZE";
 constexpr const char* documented_receives = "128";
+// rxm frees a connection before it reads that connection's last completions, and then posts their buffers on
+// it again. A shared receive queue outlives the connection, and takes them instead.
+constexpr const char* sharing_variable = "FI_OFI_RXM_USE_SRX";
+
+// The kernel's software adapters keep the completions of a destroyed queue pair. A driver that discards them,
+// as mlx5 does, needs no shared queue, and one would lose a buffer with each.
+bool has_software_adapter() noexcept {
+  return access("/sys/module/rdma_rxe", F_OK) == 0 || access("/sys/module/siw", F_OK) == 0;
+}
 
 // libinfinipath and libpsm2, which Debian's libfabric links, take these signals as they load.
 class HandlersKept {
@@ -62,11 +72,14 @@ Library load() {
 }  // namespace
 
 void Library::prepare() noexcept {
-  // libfabric reads the variables once, as it starts, and the application may have started it already.
+  // libfabric reads these variables once, as it starts, and the application may have started it already.
   [[maybe_unused]] static const bool set =
       dlopen(soname, RTLD_LAZY | RTLD_NOLOAD) == nullptr &&
       base::set_variable(cleanup_variable, "1", base::IfSet::keep) &&
       base::set_variable(receives_variable, documented_receives, base::IfSet::keep);
+  // This one it reads for each endpoint.
+  [[maybe_unused]] static const bool shared =
+      has_software_adapter() && base::set_variable(sharing_variable, "1", base::IfSet::keep);
 }
 
 const Library& Library::get() {
