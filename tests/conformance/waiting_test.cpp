@@ -1,15 +1,9 @@
 // Sleeping on a queue's descriptor, and waiting for a word.
-#include <poll.h>
-
 #include "tests/conformance/site.hpp"
+#include "tests/support/readable.hpp"
 
 namespace weft::test {
 namespace {
-
-bool readable(int fd, std::chrono::milliseconds timeout) {
-  pollfd wanted{fd, POLLIN, 0};
-  return ::poll(&wanted, 1, static_cast<int>(timeout.count())) == 1;
-}
 
 class Waiting : public Conformance {
  protected:

@@ -1,15 +1,14 @@
 // Named regions shared between processes, and the events that tell a holder what became of one.
-#include <poll.h>
 #include <sys/mman.h>
 
+#include "tests/support/readable.hpp"
 #include "tests/system/clients.hpp"
 
 namespace weft::test {
 namespace {
 
 bool event_waits(const Runtime& runtime, std::chrono::milliseconds timeout) {
-  pollfd wanted{runtime.event_fd(), POLLIN, 0};
-  return ::poll(&wanted, 1, static_cast<int>(timeout.count())) == 1;
+  return readable(runtime.event_fd(), timeout);
 }
 
 ON_EACH_PATH(Names);

@@ -4,6 +4,7 @@
 #include <deque>
 #include <filesystem>
 
+#include "tests/support/readable.hpp"
 #include "tests/system/clients.hpp"
 
 namespace weft::test {
@@ -210,8 +211,7 @@ TEST_F(ServerLoss, PollLoopWakesForATimeOut) {
   queue.submit();
   std::array<Completion, 1> one;
   do {
-    pollfd wanted{queue.arm(), POLLIN, 0};
-    ASSERT_EQ(::poll(&wanted, 1, 30'000), 1);
+    ASSERT_TRUE(readable(queue.arm(), 30s));
   } while (queue.reap(one) == 0);
   EXPECT_ERROR(one[0].error(), timed_out);
 }

@@ -2,10 +2,10 @@
 #include "transports/errands.hpp"
 
 #include <gtest/gtest.h>
-#include <poll.h>
 
 #include <optional>
 
+#include "tests/support/readable.hpp"
 #include "tests/support/wait.hpp"
 
 namespace weft::test {
@@ -27,8 +27,7 @@ TEST(Errands, WhatOneThrowsEndsWithTheAskersHandler) {
     }
     return caught && caught->expired();
   });
-  pollfd bell{thread.bell().fd(), POLLIN, 0};
-  ASSERT_TRUE(eventually([&] { return ::poll(&bell, 1, 0) == 1; }));
+  ASSERT_TRUE(readable(thread.bell().fd(), patience));
   // Holds this thread in `run`, with both errands, until the asker has looked.
   errands.post([&] { ended.wait(); });
   errands.run();
