@@ -204,9 +204,11 @@ void Process::signal(int number) const noexcept {
 }
 
 void Process::freeze() {
-  signal(SIGSTOP);
   siginfo_t info{};
   const auto changed = [&] {
+    // Each time, because an exec forgets a stop that another thread took, and ThreadSanitizer gives every
+    // forked child such a thread. `thaw` discards the spare ones.
+    signal(SIGSTOP);
     return ::waitid(P_PID, pid_, &info, WSTOPPED | WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
   };
   if (!eventually(changed) || info.si_code != CLD_STOPPED) fail("did not stop");
