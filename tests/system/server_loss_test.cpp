@@ -1,6 +1,4 @@
 // A memory server dies or falls silent under its clients.
-#include <poll.h>
-
 #include <deque>
 #include <filesystem>
 
